@@ -1,0 +1,50 @@
+"""The overlap of boxes, and one-to-one assignment by it."""
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from .jit import kernel
+from .structures import Array, Detections, Truth
+
+
+def overlaps(
+    first: Detections | Truth, second: Detections | Truth, crowd: Array | None = None
+) -> Array:
+    """The `(N, M)` IoU of two sets of boxes, 0 where their labels differ.
+
+    Against a `crowd` box of `second`, it is the share of the first box that lies inside.
+    """
+    return _overlaps(
+        np.ascontiguousarray(first.boxes, np.float64),
+        np.ascontiguousarray(first.labels, np.int64),
+        np.ascontiguousarray(second.boxes, np.float64),
+        np.ascontiguousarray(second.labels, np.int64),
+        np.zeros(len(second), bool) if crowd is None else crowd,
+    )
+
+
+def best_pairs(worth: Array) -> tuple[Array, Array]:
+    """Rows and columns of the one-to-one pairs whose summed worth is highest; none is worth 0."""
+    rows, columns = linear_sum_assignment(worth, maximize=True)
+    paired = worth[rows, columns] > 0
+    return rows[paired], columns[paired]
+
+
+def assign(overlap: Array, threshold: float) -> tuple[Array, Array]:
+    """As many pairs at or over `threshold` as can be, and of those sets the closest."""
+    return best_pairs((overlap >= threshold) * (overlap + min(overlap.shape)))
+
+
+@kernel
+def _overlaps(a: Array, a_labels: Array, b: Array, b_labels: Array, crowd: Array) -> Array:
+    result = np.zeros((len(a), len(b)))
+    for i in range(len(a)):
+        own = (a[i, 2] - a[i, 0]) * (a[i, 3] - a[i, 1])
+        for j in range(len(b)):
+            width = min(a[i, 2], b[j, 2]) - max(a[i, 0], b[j, 0])
+            height = min(a[i, 3], b[j, 3]) - max(a[i, 1], b[j, 1])
+            if a_labels[i] == b_labels[j] and width > 0 and height > 0 and np.isfinite(own):
+                other = (b[j, 2] - b[j, 0]) * (b[j, 3] - b[j, 1])
+                shared = width * height
+                result[i, j] = shared / (own if crowd[j] else own + other - shared)
+    return result

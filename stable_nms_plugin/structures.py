@@ -1,0 +1,165 @@
+"""The types that pass through every layer.
+
+Boxes are `x1, y1, x2, y2` in continuous coordinates: pixel `i` covers `[i, i + 1]`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from enum import IntEnum
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Array = NDArray[Any]
+Size = tuple[int, int]  # width, height
+Self = TypeVar("Self", bound="Rows")
+
+
+class Rows:
+    """Parallel arrays with one row for each box."""
+
+    boxes: Array
+
+    def __len__(self) -> int:
+        return len(self.boxes)
+
+    def __getitem__(self: Self, rows: Any) -> Self:
+        return type(self)(**{k: v if v is None else v[rows] for k, v in vars(self).items()})
+
+    @classmethod
+    def concatenate(cls: type[Self], parts: Sequence[Self]) -> Self:
+        names = [name for name, column in vars(parts[0]).items() if column is not None]
+        return cls(**{name: np.concatenate([vars(p)[name] for p in parts]) for name in names})
+
+
+@dataclass(frozen=True, eq=False)
+class Detections(Rows):
+    """What a detector found in one frame: `(N, 4)`, `(N,)`, `(N,)` and perhaps `(N, K, 2)`."""
+
+    boxes: Array
+    scores: Array
+    labels: Array
+    landmarks: Array | None = None
+
+    @classmethod
+    def none(cls) -> Detections:
+        return cls(np.zeros((0, 4)), np.zeros(0), np.zeros(0, np.int64))
+
+    def at_least(self, score: float | None) -> Detections:
+        return self if score is None else self[self.scores >= score]
+
+    def by_score(self) -> Detections:
+        return self[np.argsort(-self.scores, kind="stable")]
+
+
+class Role(IntEnum):
+    """The part that a labelled box plays."""
+
+    OBJECT = 0
+    IGNORED = 1  # difficult or invalid: excuses one detection
+    CROWD = 2  # excuses any number of detections inside it
+    DISTRACTOR = 3  # MOT: the detection assigned to it is removed before scoring
+    SCENERY = 4  # MOT: competes in that assignment, and excuses nothing
+
+
+@dataclass(frozen=True, eq=False)
+class Truth(Rows):
+    """The labels of one frame. An object keeps its `ids` entry in all frames of a sequence.
+
+    `outlines` holds, for each box, the `(K, 2)` points round its mask, or None.
+    """
+
+    boxes: Array
+    labels: Array
+    ids: Array
+    roles: Array
+    areas: Array
+    outlines: Array | None = None
+
+    @classmethod
+    def of(
+        cls,
+        boxes: ArrayLike,
+        labels: ArrayLike | None = None,
+        *,
+        ids: ArrayLike | None = None,
+        roles: ArrayLike | None = None,
+        areas: Sequence[float | None] | None = None,
+        outlines: Sequence[Array | None] | None = None,
+    ) -> Truth:
+        """Fill in what is not given. A box with no area can't be found, so it is ignored."""
+        corners = np.asarray(boxes, np.float64).reshape(-1, 4)
+        zeros = np.zeros(len(corners), np.int64)
+        box_areas = area(corners)
+        given_areas = box_areas if areas is None else np.array(areas, np.float64)
+        given_roles = zeros if roles is None else np.asarray(roles, np.int64)
+        return cls(
+            corners,
+            zeros if labels is None else np.asarray(labels, np.int64),
+            np.arange(len(corners)) if ids is None else np.asarray(ids, np.int64),
+            np.where((box_areas == 0) & (given_roles == Role.OBJECT), Role.IGNORED, given_roles),
+            np.where(np.isnan(given_areas), box_areas, given_areas),
+            None if outlines is None else np.fromiter(outlines, object, len(corners)),
+        )
+
+    @property
+    def objects(self) -> Truth:
+        return self[self.roles == Role.OBJECT]
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """One frame of one sequence, without its pixels. The measures take a list of these.
+
+    Frames of one `group` are scored together for accuracy, and the groups' figures averaged.
+    `homography` maps the sequence's still image to this frame, where that is known.
+    """
+
+    sequence: int
+    index: int
+    truth: Truth | None
+    detections: Detections = field(default_factory=Detections.none)
+    group: int = 0
+    size: Size | None = None
+    homography: Array | None = None
+
+    def with_detections(self, detections: Detections) -> Frame:
+        return replace(self, detections=detections)
+
+    @property
+    def labelled(self) -> Truth:
+        if self.truth is None:
+            raise ValueError(f"frame {self.index} of sequence {self.sequence} has no labels")
+        return self.truth
+
+
+def by_sequence(frames: Sequence[Frame]) -> list[list[Frame]]:
+    """Each sequence's frames in order, whatever order they arrived in."""
+    sequences: dict[int, list[Frame]] = {}
+    for frame in sorted(frames, key=lambda frame: (frame.sequence, frame.index)):
+        sequences.setdefault(frame.sequence, []).append(frame)
+    return list(sequences.values())
+
+
+def size_of(image: Array) -> Size:
+    return image.shape[1], image.shape[0]
+
+
+def extent(boxes: Array) -> Array:
+    """Widths and heights, `(..., 2)`."""
+    return boxes[..., 2:] - boxes[..., :2]
+
+
+def centre(boxes: Array) -> Array:
+    return (boxes[..., :2] + boxes[..., 2:]) / 2
+
+
+def area(boxes: Array) -> Array:
+    return extent(boxes).clip(0).prod(-1)
+
+
+def clip_to(boxes: Array, size: Size) -> Array:
+    return boxes.clip(0, np.array(size * 2, boxes.dtype))
