@@ -1,0 +1,1 @@
+"""The operator: `operator.multi_nms`, its CPU kernels and its tensor path."""

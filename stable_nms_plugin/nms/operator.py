@@ -1,0 +1,131 @@
+"""Non-maximum suppression that averages each cluster instead of discarding it."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..structures import Detections
+from .arrays import suppress_arrays
+from .options import Options, check_shapes, make_options
+
+
+class Kept(NamedTuple):
+    """One row for each cluster, by falling score. `indices` are the leaders' rows in the input."""
+
+    indices: Any
+    boxes: Any
+    scores: Any
+    labels: Any
+    extras: Any
+
+
+def multi_nms(
+    boxes: Any,
+    scores: Any,
+    labels: Any = None,
+    method: str = "stable",
+    iou_threshold: float = 0.5,
+    *,
+    extras: Any = None,
+    overlap: str = "iou",
+    score: str | None = None,
+    score_threshold: float | None = None,
+    max_output: int | None = None,
+    class_agnostic: bool = False,
+    offset: int = 0,
+    decay: str | None = None,
+    sigma: float | None = None,
+    vote_threshold: float | None = None,
+    vote_rounds: int | None = None,
+) -> Kept:
+    """Reduce each cluster of overlapping boxes to one.
+
+    Within a label, the remaining box with the top score is a *leader*, and its *cluster* is the
+    remaining boxes that overlap it by more than `iou_threshold`. Tensors give tensors of the same
+    device and dtype, and arrays give arrays; integers come back as floats. The inputs are never
+    changed. A row whose box or score is not finite is dropped.
+
+    Args:
+        boxes: `(N, 4)` as `x1, y1, x2, y2`.
+        scores: `(N,)`. They are weights, so only `greedy` takes negative ones.
+        labels: `(N,)` classes, pyramid levels or images. Different labels never meet.
+        method: What a cluster becomes.
+            `greedy`: the leader.
+            `average`: the mean, weighted by score.
+            `average_iou`: the mean, weighted by score × overlap with the leader.
+            `stable`: the leader, moved `vote_rounds` times to the mean of all boxes of its label,
+            each weighted by `√min(score, leader's score) × max(0, IoU − vote_threshold)`.
+            `soft`: nothing is removed at once; overlapped scores decay.
+        iou_threshold: Gaussian `soft` has no threshold, and does not read it.
+        extras: `(N, ...)` landmarks, offsets or class scores, averaged with the boxes' weights.
+        overlap: `iou`, or `min` for the intersection over the smaller area.
+        score: `mean` (the default of the two averages), or `max` for the leader's.
+        score_threshold: Boxes at or under it are dropped, though in `stable` they still vote.
+            `soft` also drops those that decay to it, or to 0.001 if it is None.
+        max_output: The most rows to return, after ordering by the new score.
+        class_agnostic: Let different labels meet; each result has its leader's label.
+        offset: 1 to count widths and heights with +1 px.
+        decay: For `soft`: `gaussian`, `exp(−overlap² / sigma)`; or `linear`, `1 − overlap`.
+        sigma: 0.5 by default.
+        vote_threshold: 0.05 under `iou_threshold` by default.
+        vote_rounds: 2 by default.
+
+    Returns:
+        `indices`, `boxes`, `scores`, `labels` and `extras`, by falling new score. Equal scores keep
+        the input's order.
+    """
+    options = make_options(
+        method,
+        iou_threshold,
+        overlap,
+        score,
+        score_threshold,
+        max_output,
+        class_agnostic,
+        offset,
+        decay,
+        sigma,
+        vote_threshold,
+        vote_rounds,
+    )
+    return suppress(boxes, scores, labels, extras, options)
+
+
+def suppress(boxes: Any, scores: Any, labels: Any, extras: Any, options: Options) -> Kept:
+    """`multi_nms` for callers that checked their options beforehand."""
+    given = (
+        boxes,
+        scores,
+        scores if labels is None else labels,
+        scores if extras is None else extras,
+    )
+    if isinstance(boxes, np.ndarray):
+        kind, run = np.ndarray, suppress_arrays
+    else:
+        import stable_nms_plugin.nms.tensors as tensors  # here, so that NumPy users never load torch
+
+        kind, run = tensors.Tensor, tensors.suppress_tensors
+    for value in given:
+        if not isinstance(value, kind):
+            kinds = ", ".join(type(value).__name__ for value in given)
+            raise TypeError(
+                f"boxes, scores, labels and extras must be all tensors or all arrays; got {kinds}"
+            )
+    check_shapes(boxes.shape, scores.shape, given[2].shape, given[3].shape)
+    return Kept(*run(boxes, scores, labels, extras, options))
+
+
+def suppress_detections(candidates: Detections, options: Options) -> Detections:
+    kept = suppress(
+        candidates.boxes, candidates.scores, candidates.labels, candidates.landmarks, options
+    )
+    return Detections(kept.boxes, kept.scores, kept.labels, kept.extras)
+
+
+def _scriptable() -> Any:
+    from .tensor_path import scriptable_multi_nms
+
+    return scriptable_multi_nms
+
+
+multi_nms.__prepare_scriptable__ = _scriptable  # type: ignore[attr-defined]
