@@ -1,0 +1,71 @@
+"""Boxes under a warp."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from ..structures import Array, Detections, Size, Truth, area, centre, clip_to, extent
+from .warps import move_points
+
+LABEL_STYLES = ("tight", "corners")
+MIN_VISIBLE = 0.3
+
+# Shapes in a box's own coordinates, where it spans [0, 1]. The polygon stands for the inscribed
+# ellipse to within 0.01% of its size.
+_CORNERS = np.array([[0.0, 0], [1, 0], [1, 1], [0, 1]])
+_ANGLES = np.linspace(0, 2 * np.pi, 192, endpoint=False)
+_ELLIPSE = (1 + np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])) / 2
+
+
+def move_truth(truth: Truth, move: Callable[[Array], Array], canvas: Size, style: str) -> Truth:
+    """The labels of a frame whose points went through `move`, clipped to its canvas.
+
+    An object leaves when under `MIN_VISIBLE` of its box remains.
+    """
+    if not len(truth):
+        return replace(truth, outlines=None)
+    outlines = [None] * len(truth) if truth.outlines is None else truth.outlines
+    shapes = [_CORNERS] * len(truth)  # the corners also tell how much each box is magnified
+    if style == "tight":
+        shapes += [_unit_shape(outline) for outline in outlines]
+    points = [
+        box[:2] + shape * extent(box) for box, shape in zip(np.tile(truth.boxes, (2, 1)), shapes)
+    ]
+    moved = move(np.concatenate(points))
+    starts = np.cumsum([0] + [len(shape) for shape in shapes[:-1]])[-len(truth) :]
+    whole = np.hstack([np.minimum.reduceat(moved, starts), np.maximum.reduceat(moved, starts)])
+    corners = moved[: 4 * len(truth)].reshape(-1, 4, 2)
+    moved_area = np.abs(np.linalg.det(corners[:, 2:] - corners[:, :2])) / 2
+    with np.errstate(invalid="ignore", divide="ignore"):
+        areas = truth.areas * (moved_area / area(truth.boxes)).round(9) * visible(whole, canvas)
+    stays = (area(truth.boxes) > 0) & (visible(whole, canvas) >= MIN_VISIBLE)
+    return replace(truth, boxes=clip_to(whole, canvas), areas=areas, outlines=None)[stays]
+
+
+def visible(boxes: Array, canvas: Size) -> Array:
+    """The share of each box that lies on the canvas."""
+    return area(clip_to(boxes, canvas)) / np.maximum(area(boxes), 1e-12)
+
+
+def move_boxes(boxes: Array, homography: Array) -> Array:
+    """The boxes round the inscribed ellipses after an affine map, which a turn does not inflate."""
+    middle = move_points(centre(boxes), homography)
+    half = np.sqrt((extent(boxes) / 2) ** 2 @ homography[:2, :2].T ** 2)
+    return np.hstack([middle - half, middle + half])
+
+
+def move_detections(detections: Detections, homography: Array) -> Detections:
+    points = detections.landmarks
+    return replace(
+        detections,
+        boxes=move_boxes(detections.boxes, homography),
+        landmarks=None if points is None else move_points(points, homography),
+    )
+
+
+def _unit_shape(outline: Array | None) -> Array:
+    """An outline stretched to fill its box, so that a frame that does not turn keeps the box."""
+    if outline is None or not np.ptp(outline, axis=0).all():
+        return _ELLIPSE
+    return (outline - outline.min(0)) / np.ptp(outline, axis=0)
