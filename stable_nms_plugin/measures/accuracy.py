@@ -1,0 +1,162 @@
+"""COCO's twelve accuracy figures. The tests hold them to pycocotools.
+
+They are computed here because a bootstrap needs AP under a weight for each image, hundreds of times
+for each setting, and pycocotools can only start again from the boxes.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..jit import kernel
+from ..overlap import overlaps
+from ..structures import Array, Frame, Role, area
+from .matching import COCO_THRESHOLDS, contenders, match_in_order
+from .trajectories import mean
+
+SIZES = {"small": (0, 32**2), "medium": (32**2, 96**2), "large": (96**2, 1e10)}
+_RANGES = np.array([(0, 1e10), *SIZES.values()])
+_RECALLS = np.linspace(0, 1, 101)
+_MISS, _HIT, _EXCUSED = 0, 1, 2
+_AP, _AR = 0, 1
+
+# name: AP or AR, row of _RANGES, detections of a class in a frame, IoU thresholds
+_FIGURES = {
+    "AP": (_AP, 0, 100, slice(None)),
+    "AP50": (_AP, 0, 100, slice(0, 1)),
+    "AP75": (_AP, 0, 100, slice(5, 6)),
+    **{f"AP{size}": (_AP, row, 100, slice(None)) for row, size in enumerate("sml", 1)},
+    **{f"AR{limit}": (_AR, 0, limit, slice(None)) for limit in (1, 10, 100)},
+    **{f"AR{size}": (_AR, row, 100, slice(None)) for row, size in enumerate("sml", 1)},
+}
+
+
+def accuracy(frames: Sequence[Frame], score_threshold: float | None = None) -> dict[str, Any]:
+    """The twelve figures as means over the groups of frames, and each group's under `frames`."""
+    return Verdicts(frames, score_threshold).figures()
+
+
+class Verdicts:
+    """Whether each detection is right, for every IoU threshold and range of sizes."""
+
+    def __init__(self, frames: Sequence[Frame], score_threshold: float | None = None) -> None:
+        groups: dict[int, list[Frame]] = {}
+        for frame in sorted(frames, key=lambda f: (f.group, f.sequence, f.index)):
+            groups.setdefault(frame.group, []).append(frame)
+        self.groups = [_Group(group, score_threshold) for group in groups.values()]
+        self.sequences = max((frame.sequence for frame in frames), default=0) + 1
+
+    def figures(self) -> dict[str, Any]:
+        each = [group.figures(np.ones(self.sequences)) for group in self.groups]
+        means = {name: mean(np.array([one[name] for one in each], float)) for name in _FIGURES}
+        return means | {"frames": each}
+
+    def weighted_ap(self, weights: Array) -> float | None:
+        """AP as if sequence `i` had been there `weights[i]` times."""
+        each = [mean(group.table(weights, 0, 100)[_AP].ravel()) for group in self.groups]
+        return mean(np.array(each, float))
+
+    def at_half_overlap(self) -> tuple[Array, Array, Array, Array]:
+        """The detections' scores, labels and correctness at IoU 0.5, and the objects' labels."""
+        parts = []
+        for group in self.groups:
+            verdicts = group.verdicts[0, 0]
+            counts = verdicts != _EXCUSED
+            objects = group.object_labels[group.object_counts[0]]
+            parts.append(
+                (group.scores[counts], group.labels[counts], verdicts[counts] == _HIT, objects)
+            )
+        scores, labels, correct, objects = map(np.concatenate, zip(*parts))
+        return scores, labels, correct, objects
+
+
+class _Group:
+    def __init__(self, frames: list[Frame], score_threshold: float | None) -> None:
+        found, labelled = [], []
+        for frame in frames:
+            detections = contenders(frame, score_threshold)
+            truth = frame.labelled[frame.labelled.roles <= Role.CROWD]
+            crowd = truth.roles == Role.CROWD
+            counts = _in_ranges(truth.areas) & (truth.roles == Role.OBJECT)
+            in_range = _in_ranges(area(detections.boxes))
+            verdicts = _judge(overlaps(detections, truth, crowd), in_range, counts, crowd)
+            labels = detections.labels.astype(np.int64)
+            sequence = np.full(len(labels), frame.sequence)
+            found.append((detections.scores, labels, _ranks(labels), sequence, verdicts))
+            labelled.append((truth.labels, np.full(len(truth), frame.sequence), counts))
+        columns = [np.concatenate(column, -1) for column in zip(*found)]
+        order = np.lexsort((-columns[0], columns[1]))
+        self.scores, self.labels, self.ranks, self.sequences, self.verdicts = (
+            column.take(order, -1) for column in columns
+        )
+        self.object_labels, self.object_sequences, self.object_counts = (
+            np.concatenate(column, -1) for column in zip(*labelled)
+        )
+        classes, self.object_classes = np.unique(self.object_labels, return_inverse=True)
+        self.starts = np.searchsorted(self.labels, classes, "left")
+        self.ends = np.searchsorted(self.labels, classes, "right")
+
+    def table(self, weights: Array, size: int, limit: int) -> Array:
+        """AP and AR by IoU threshold and class, NaN for a class with no objects."""
+        counted = weights[self.object_sequences] * self.object_counts[size]
+        objects = np.bincount(self.object_classes, counted, len(self.starts)).astype(np.float64)
+        votes = weights[self.sequences] * (self.ranks < limit)
+        return _integrate(self.verdicts[size], votes, self.starts, self.ends, objects)
+
+    def figures(self, weights: Array) -> dict[str, float | None]:
+        tables = {key: self.table(weights, *key) for key in {f[1:3] for f in _FIGURES.values()}}
+        return {
+            name: mean(tables[size, limit][kind, thresholds].ravel())
+            for name, (kind, size, limit, thresholds) in _FIGURES.items()
+        }
+
+
+def _in_ranges(areas: Array) -> Array:
+    return (areas >= _RANGES[:, :1]) & (areas <= _RANGES[:, 1:])
+
+
+def _ranks(labels: Array) -> Array:
+    """How many earlier rows have the same label."""
+    order = np.argsort(labels, kind="stable")
+    ranks = np.empty_like(order)
+    ranks[order] = np.arange(len(order)) - np.searchsorted(labels[order], labels[order])
+    return ranks
+
+
+@kernel
+def _judge(overlap: Array, in_range: Array, counts: Array, crowd: Array) -> Array:
+    verdicts = np.empty((len(counts), len(COCO_THRESHOLDS), len(overlap)), np.int8)
+    for size in range(len(counts)):
+        ignored = ~counts[size]
+        for level, threshold in enumerate(COCO_THRESHOLDS):
+            for row, column in enumerate(match_in_order(overlap, threshold, ignored, crowd)):
+                if column >= 0:
+                    verdicts[size, level, row] = _EXCUSED if ignored[column] else _HIT
+                else:
+                    verdicts[size, level, row] = _MISS if in_range[size, row] else _EXCUSED
+    return verdicts
+
+
+@kernel
+def _integrate(verdicts: Array, votes: Array, starts: Array, ends: Array, objects: Array) -> Array:
+    table = np.full((2, len(verdicts), len(objects)), np.nan)
+    precision = np.zeros(len(_RECALLS))
+    for level in range(len(verdicts)):
+        for label in range(len(objects)):
+            if objects[label] == 0:
+                continue
+            precision[:] = 0
+            hits, judged, step = 0.0, 0.0, 0
+            for row in range(starts[label], ends[label]):
+                judged += votes[row] * (verdicts[level, row] != _EXCUSED)
+                if verdicts[level, row] == _HIT and votes[row] > 0:
+                    hits += votes[row]
+                    while step + 1 < len(_RECALLS) and _RECALLS[step + 1] <= hits / objects[label]:
+                        step += 1
+                    precision[step] = max(precision[step], hits / judged)
+            for step in range(len(_RECALLS) - 2, -1, -1):
+                precision[step] = max(precision[step], precision[step + 1])
+            table[_AP, level, label] = precision.mean()
+            table[_AR, level, label] = hits / objects[label]
+    return table
