@@ -1,0 +1,23 @@
+from dataclasses import replace
+
+import numpy as np
+from numpy.testing import assert_allclose
+
+from stable_nms_plugin.sequences.labels import move_detections
+from stable_nms_plugin.settings import DENSE_HEAD, Choice
+from stable_nms_plugin.structures import Detections
+from stable_nms_plugin.video.views import pool, view_warps
+
+
+def test_views_are_mapped_back_and_their_scores_averaged():
+    size, eyes = (400, 300), np.array([[[60.0, 70], [80, 72]]])
+    face = Detections(np.array([[50.0, 50, 100, 120]]), np.array([0.8]), np.array([0]), eyes)
+    views = []
+    for warp in view_warps(size, 4):
+        seen = move_detections(face, warp.homography(size))
+        # A detector calls the eye on the left its first, in a mirror too.
+        views.append(replace(seen, landmarks=seen.landmarks[:, ::-1]) if warp.mirror else seen)
+    views[2] = views[2][:0]
+    kept = pool(views, size, DENSE_HEAD, Choice("stable"), (1, 0))
+    assert_allclose([*kept.boxes[0], *kept.scores], [50, 50, 100, 120, 0.6])
+    assert_allclose(kept.landmarks, eyes)
