@@ -1,6 +1,6 @@
 """The one syntax for what to run: `average/stable:iou_threshold=0.6+views=4+video:hold=3`.
 
-`/` parts the stages, `:` gives a method's options, and `+` adds pooled views or the video stabiliser.
+`/` parts the stages, `:` gives a method's options, and `+` adds views or the video stabiliser.
 """
 
 import itertools

@@ -45,7 +45,7 @@ def results_of(*words, out):
 def python(*words, **options):
     """Run Python in a new process, and return all that it printed."""
     done = subprocess.run(
-        [sys.executable, *map(str, words)], capture_output=True, text=True, **options
+        [sys.executable, *map(str, words)], capture_output=True, text=True, timeout=400, **options
     )
     assert done.returncode == 0, (done.stdout + done.stderr)[-4000:]
     return done.stdout + done.stderr

@@ -14,7 +14,7 @@ from .widerface import read_widerface
 
 
 def read_dataset(
-    path: Path, split: str | None = None, events: Container[int] | None = None
+    path: Path, split: str | None = None, events: Container[float] | None = None
 ) -> Dataset:
     if not path.exists():
         raise InputError(f"{path}: no such file or folder")

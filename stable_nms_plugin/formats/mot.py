@@ -97,7 +97,8 @@ class MotFile:
 
 def _read_table(path: Path) -> _Table:
     places: list[str] = []
-    rows, width = [], 0
+    rows: list[list[float]] = []
+    width = 0
     for where, line in read_lines(path):
         fields = _fields(line)
         if not fields or line.startswith("#"):
@@ -119,7 +120,8 @@ def _read_table(path: Path) -> _Table:
     values = np.reshape(np.array(rows, float), (-1, 8))
     corner = values[:, 2:4] - 1  # MOT's first pixel is (1, 1)
     boxes = np.hstack([corner, corner + values[:, 4:6]])
-    return _Table(places, values[:, 0].astype(int), values[:, 1], boxes, *values[:, 6:].T, width)
+    frames, ids, *_, seventh, classes = values.T
+    return _Table(places, frames.astype(int), ids, boxes, seventh, classes, width)
 
 
 def _fields(line: str) -> list[str]:

@@ -13,7 +13,7 @@ from .images import IMAGE_SUFFIXES
 _INVALID = 7  # after x, y, width, height, blur, expression and illumination
 
 
-def read_widerface(folder: Path, split: str | None, events: Container[int] | None) -> Dataset:
+def read_widerface(folder: Path, split: str | None, events: Container[float] | None) -> Dataset:
     """A split (`val` by default), or only its event folders with these numbers."""
     split = split or "val"
     labels = folder / "wider_face_split" / f"wider_face_{split}_bbx_gt.txt"

@@ -94,8 +94,8 @@ class _Group:
             np.concatenate(column, -1) for column in zip(*labelled)
         )
         classes, self.object_classes = np.unique(self.object_labels, return_inverse=True)
-        self.starts = np.searchsorted(self.labels, classes, "left")
-        self.ends = np.searchsorted(self.labels, classes, "right")
+        self.starts: Array = np.searchsorted(self.labels, np.asarray(classes), "left")
+        self.ends: Array = np.searchsorted(self.labels, np.asarray(classes), "right")
 
     def table(self, weights: Array, size: int, limit: int) -> Array:
         """AP and AR by IoU threshold and class, NaN for a class with no objects."""

@@ -48,7 +48,7 @@ def precision_recall(
 ) -> PrecisionRecall:
     """A point for every hit, interpolated by way of ROC space (Davis and Goadrich, 2006).
 
-    Across equal scores, misses grow in proportion to hits; a straight line would overstate the area.
+    Across equal scores, misses grow in proportion to hits; a straight line overstates the area.
     """
     hits, misses = _counts(scores, correct)
     total = hits[-1] if positives is None else positives

@@ -70,7 +70,7 @@ def stability_area(
 
 def summarise(levels: list[Trajectories], classes: Sequence[str] | None = None) -> Figures:
     objects = levels[0]
-    by_class = {
+    by_class: dict[Any, Any] = {
         classes[label] if classes else int(label): objects.labels == label
         for label in np.unique(objects.labels)
     }

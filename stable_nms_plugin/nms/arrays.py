@@ -39,7 +39,7 @@ def suppress_arrays(
         options.overlap == "min",
         options.score == "mean",
         # Rounded as the scores are, so that `scores > score_threshold` means what it does in torch.
-        -math.inf if floor is None else float(_restore(np.float64(floor), scores)),
+        -math.inf if floor is None else float(_restore(np.array(floor, float), scores)),
         len(boxes) if options.max_output is None else options.max_output,
         options.offset,
         options.sigma,

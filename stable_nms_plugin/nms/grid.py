@@ -14,7 +14,7 @@ from ..jit import inlined, kernel
 from ..structures import Array
 
 X1, Y1, X2, Y2, SCORE = range(5)
-_FEW = 24  # so few boxes are scanned faster than they are looked up
+_FEW = 128  # so few boxes are scanned faster than they are looked up
 
 # Where a label's grid lies, its cells to the pixel, and its widest and tallest box.
 _LAYOUT = np.dtype(
@@ -46,10 +46,11 @@ def build(
     starts, slots = np.zeros(cells + 2, np.uint32), np.empty(len(boxes), np.uint32)
     for row in rows:
         layout = layouts[groups[row]]
-        x, y = _centre(boxes[row, X1], boxes[row, Y1], boxes[row, X2], boxes[row, Y2])
-        column = _cell(x - layout.left, layout.across, layout.columns)
-        line = _cell(y - layout.top, layout.down, layout.rows)
-        slots[row] = layout.first_cell + line * layout.columns + column  # its cell, for now
+        slots[row] = layout.first_cell  # its cell, for now
+        if layout.count > _FEW:
+            x, y = _centre(boxes[row, X1], boxes[row, Y1], boxes[row, X2], boxes[row, Y2])
+            slots[row] += _cell(y - layout.top, layout.down, layout.rows) * layout.columns
+            slots[row] += _cell(x - layout.left, layout.across, layout.columns)
         starts[slots[row] + 2] += 1
     for cell in range(2, cells + 2):
         starts[cell] += starts[cell - 1]
@@ -102,14 +103,21 @@ def find(
     for line in range(top, bottom + 1):
         start = np.uint64(grid.starts[np.uint64(left + line * layout.columns)])
         end = np.uint64(grid.starts[np.uint64(right + line * layout.columns)])
-        for slot in range(start, end):
+        # Two loops: the first vectorises, and the second has no branch to mispredict.
+        for i in range(end - start):
+            slot = start + i
             u1, v1, u2, v2 = planes[X1, slot], planes[Y1, slot], planes[X2, slot], planes[Y2, slot]
             shared = max(zero, min(x2, u2) - max(x1, u1)) * max(zero, min(y2, v2) - max(y1, v1))
             other = (u2 - u1) * (v2 - v1)
-            overlap = shared / (min(area, other) if by_smaller else area + other - shared)
-            found[count], overlaps[count] = slot, overlap
-            count += np.uint64(overlap > threshold)  # no branch: it would be unpredictable
-    return np.int64(count)
+            overlaps[count + i] = shared / (
+                min(area, other) if by_smaller else area + other - shared
+            )
+        first = count
+        for i in range(end - start):
+            overlap = overlaps[first + i]
+            found[count], overlaps[count] = start + i, overlap
+            count += np.uint64(overlap > threshold)
+    return np.int64(count)  # type: ignore[return-value]
 
 
 @inlined
@@ -124,21 +132,24 @@ def _lay_out(boxes: Array, rows: Array, groups: Array, count: int, reach: float)
         layout.left = layout.top = np.inf
         layout.right = layout.bottom = -np.inf
     for row in rows:
+        layouts[groups[row]].count += 1
+    for row in rows:
         layout = layouts[groups[row]]
+        if layout.count <= _FEW:
+            continue
         x, y = _centre(boxes[row, X1], boxes[row, Y1], boxes[row, X2], boxes[row, Y2])
         width, height = boxes[row, X2] - boxes[row, X1], boxes[row, Y2] - boxes[row, Y1]
         layout.left, layout.right = min(layout.left, x), max(layout.right, x)
         layout.top, layout.bottom = min(layout.top, y), max(layout.bottom, y)
         layout.widest, layout.tallest = max(layout.widest, width), max(layout.tallest, height)
         layout.heights += abs(height)
-        layout.count += 1
     for layout in layouts:
         layout.rows = layout.columns = 1
         if layout.count > _FEW:
-            # A query should span about two rows of cells; columns are free, so they can be fine.
+            # A query should span one or two rows of cells; columns are free, so they can be fine.
             width, height = layout.right - layout.left, layout.bottom - layout.top
-            window = 2 * min(reach, 1.0) * layout.heights / layout.count
-            layout.rows += _cell(height, 1 / window, layout.count // 8)
+            window = 3 * min(reach, 1.0) * layout.heights / layout.count
+            layout.rows += _cell(height, 1 / window, layout.count // 64)
             layout.columns = layout.count // layout.rows
             layout.across, layout.down = layout.columns / width, layout.rows / height
     return layouts

@@ -1,4 +1,4 @@
-"""The CPU kernels. All visit the boxes in order of score, and ask the grid for each one's neighbours."""
+"""The CPU kernels. They visit the boxes in order of score, and ask the grid for neighbours."""
 
 import heapq
 
@@ -43,44 +43,14 @@ def suppress(
         return usable, leaders, _take(boxes, leaders), kept_scores, _take(extras, leaders)
 
     # A mean score can overtake an earlier leader's, so then every cluster is needed.
-    most = len(order) if mean_score else min(limit, len(order))
-    leaders, means = np.empty(most, np.int64), np.empty((most, 5), boxes.dtype)
-    mean_extras = np.empty((most, extras.shape[1]), extras.dtype)
-    found, weights = np.empty(len(order) + 1, np.uint32), np.empty(len(order) + 1, boxes.dtype)
-    planes, free, kept = grid.planes, np.ones(len(order), np.bool_), 0
-    for row in order:
-        slot = grid.slots[row]
-        if not free[slot]:
-            continue
-        if kept == most or scores[row] <= score_threshold:
-            break
-        leaders[kept] = row
-        # A round moves the box to a weighted mean. The first also claims the leader's cluster.
-        for column in range(5):
-            means[kept, column] = planes[column, slot]
-        shared = method == STABLE and not by_smaller and vote_floor <= threshold
-        for round_ in range(1 + (vote_rounds - shared) * (method == STABLE)):
-            votes = round_ > 0 or shared
-            box = box_at(means.T, kept)
-            floor = vote_floor if votes else threshold
-            near = find(grid, groups[row], box, floor, by_smaller and not votes, found, weights)
-            if round_ == 0:
-                _claim(planes, free, found, weights, near, threshold, method)
-            if votes:
-                _weigh_votes(planes, found, weights, near, vote_floor, scores[row])
-            elif method in (GREEDY, STABLE):
-                continue
-            _average(planes, slot, found, weights, near, means, kept)
-            if near == 1 and round_ == 0:  # alone, so nothing can move it
-                break
-        if extras.shape[1]:
-            voters = 0 if method == GREEDY else near
-            _average_extras(extras, grid.rows, row, found, weights, voters, mean_extras[kept])
-        kept += 1
-
-    ranking = np.arange(kept)
+    leading = order[: _count_over(scores, order, score_threshold)]
+    most = len(leading) if mean_score else min(limit, len(leading))
+    leaders, means, mean_extras = _cluster(
+        grid, leading, groups, extras, most, method, threshold, by_smaller, vote_floor, vote_rounds
+    )
+    ranking = np.arange(len(leaders))
     if mean_score:
-        ranking = _rerank(leaders[:kept], means[:kept, SCORE], len(boxes))[:limit]
+        ranking = _rerank(leaders, means[:, SCORE], len(boxes))[:limit]
     leaders = leaders[ranking]
     kept_boxes = np.empty((len(ranking), 4), boxes.dtype)
     kept_scores = np.empty(len(ranking), scores.dtype)
@@ -88,10 +58,71 @@ def suppress(
         mean, slot = ranking[place], grid.slots[row]
         kept_scores[place] = means[mean, SCORE] if mean_score else scores[row]
         for side in range(4):  # as a move from the input's box, which has no offset
-            kept_boxes[place, side] = boxes[row, side] + (
-                np.float64(means[mean, side]) - planes[side, slot]
-            )
+            moved = np.float64(means[mean, side]) - grid.planes[side, slot]
+            kept_boxes[place, side] = boxes[row, side] + moved
     return usable, leaders, kept_boxes, kept_scores, _take(mean_extras, ranking)
+
+
+@kernel
+def _cluster(
+    grid: Grid,
+    order: Array,
+    groups: Array,
+    extras: Array,
+    most: int,
+    method: int,
+    threshold: float,
+    by_smaller: bool,
+    vote_floor: float,
+    vote_rounds: int,
+) -> tuple[Array, Array, Array]:
+    """The first `most` leaders' rows, with their mean boxes and scores, and mean extras.
+
+    A round looks up the neighbours of the box so far, and moves it to their weighted mean. The
+    first also claims the cluster; under `stable` that look-up serves the first vote too, if it can.
+    """
+    planes, slots = grid.planes, len(grid.rows)
+    leaders, means = np.empty(most, np.int64), np.empty((most, 5), planes.dtype)
+    mean_extras = np.empty((most, extras.shape[1]), extras.dtype)
+    found, weights = np.empty(slots + 1, np.uint32), np.empty(slots + 1, planes.dtype)
+    free, kept = np.ones(slots, np.bool_), 0
+    votes_at_once = method == STABLE and not by_smaller and vote_floor <= threshold
+    rounds = vote_rounds + (not votes_at_once) if method == STABLE else 1
+    for row in order:
+        slot = grid.slots[row]
+        if not free[slot]:
+            continue
+        if kept == most:
+            break
+        leaders[kept] = row
+        for column in range(5):
+            means[kept, column] = planes[column, slot]
+        for round_ in range(rounds):
+            votes = round_ > 0 or votes_at_once
+            box, floor = box_at(means.T, kept), vote_floor if votes else threshold
+            near = find(grid, groups[row], box, floor, by_smaller and not votes, found, weights)
+            if round_ == 0:
+                _claim(planes, free, found, weights, near, threshold, method)
+            if votes:
+                _weigh_votes(planes, found, weights, near, vote_floor, planes[SCORE, slot])
+            elif method in (GREEDY, STABLE):
+                continue
+            if near == 1 and round_ == 0:  # alone, so nothing can move it
+                break
+            _average(planes, slot, found, weights, near, means, kept)
+        if extras.shape[1]:
+            voters = 0 if method == GREEDY else near
+            _average_extras(extras, grid.rows, row, found, weights, voters, mean_extras[kept])
+        kept += 1
+    return leaders[:kept], means[:kept], mean_extras[:kept]
+
+
+@kernel
+def _count_over(scores: Array, order: Array, threshold: float) -> int:
+    count = len(order)
+    while count and scores[order[count - 1]] <= threshold:
+        count -= 1
+    return count
 
 
 @kernel
@@ -151,7 +182,7 @@ def _average(
     """Write the weighted mean to `means[row]`, unless there is no weight."""
     x1 = y1 = x2 = y2 = score = total = 0.0
     for i in range(near):
-        slot, weight = found[i], np.float64(weights[i])
+        slot, weight = found[i], 1.0 * weights[i]  # in double precision
         total += weight
         x1 += weight * (planes[X1, slot] - planes[X1, leader])
         y1 += weight * (planes[Y1, slot] - planes[Y1, leader])

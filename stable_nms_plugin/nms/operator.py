@@ -1,5 +1,6 @@
 """Non-maximum suppression that averages each cluster instead of discarding it."""
 
+import sys
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,6 +8,8 @@ import numpy as np
 from ..structures import Detections
 from .arrays import suppress_arrays
 from .options import Options, check_shapes, make_options
+
+_TENSORS = f"{__package__}.tensors"
 
 
 class Kept(NamedTuple):
@@ -93,26 +96,24 @@ def multi_nms(
 
 def suppress(boxes: Any, scores: Any, labels: Any, extras: Any, options: Options) -> Kept:
     """`multi_nms` for callers that checked their options beforehand."""
-    given = (
-        boxes,
-        scores,
-        scores if labels is None else labels,
-        scores if extras is None else extras,
-    )
-    if isinstance(boxes, np.ndarray):
-        kind, run = np.ndarray, suppress_arrays
-    else:
-        import stable_nms_plugin.nms.tensors as tensors  # here, so that NumPy users never load torch
-
-        kind, run = tensors.Tensor, tensors.suppress_tensors
-    for value in given:
+    run = suppress_arrays if isinstance(boxes, np.ndarray) else _tensors().suppress_tensors
+    kind = np.ndarray if run is suppress_arrays else _tensors().Tensor
+    groups, columns = scores if labels is None else labels, scores if extras is None else extras
+    for value in (boxes, scores, groups, columns):
         if not isinstance(value, kind):
-            kinds = ", ".join(type(value).__name__ for value in given)
             raise TypeError(
-                f"boxes, scores, labels and extras must be all tensors or all arrays; got {kinds}"
+                "boxes, scores, labels and extras must be all tensors or all arrays;"
+                f" got {type(value).__name__} with boxes as {type(boxes).__name__}"
             )
-    check_shapes(boxes.shape, scores.shape, given[2].shape, given[3].shape)
+    check_shapes(boxes.shape, scores.shape, groups.shape, columns.shape)
     return Kept(*run(boxes, scores, labels, extras, options))
+
+
+def _tensors() -> Any:
+    """Loaded on first use, so that NumPy users never wait for torch."""
+    if _TENSORS not in sys.modules:
+        from . import tensors  # noqa: F401
+    return sys.modules[_TENSORS]
 
 
 def suppress_detections(candidates: Detections, options: Options) -> Detections:
@@ -123,8 +124,11 @@ def suppress_detections(candidates: Detections, options: Options) -> Detections:
 
 
 def _scriptable() -> Any:
+    import torch
+
     from .tensor_path import scriptable_multi_nms
 
+    torch.jit.script(scriptable_multi_nms)  # now, or torch 2.1 looks its names up in this module
     return scriptable_multi_nms
 
 

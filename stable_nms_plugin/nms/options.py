@@ -99,7 +99,7 @@ def make_options(
 def vote_floor(options: Options) -> float:
     """The IoU at which a vote's weight starts to rise from 0."""
     given = options.vote_threshold
-    # Wider votes steady boxes a little more, but pull neighbouring objects together and cost recall.
+    # Wider votes steady boxes more, but pull neighbouring objects together and cost recall.
     return max(options.iou_threshold - 0.05, 0.0) if given is None else float(given)
 
 

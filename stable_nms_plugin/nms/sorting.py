@@ -1,4 +1,4 @@
-"""Stable radix sorts. On a detector's loads, a comparison sort takes longer than the suppression."""
+"""Stable radix sorts. On a detector's loads, a comparison sort takes longer than the NMS."""
 
 import numpy as np
 
@@ -14,7 +14,7 @@ def by_falling_score(scores: Array, rows: Array) -> Array:
         values[i] = scores[row] + 0.0  # which turns -0.0 into 0.0
     keys = values.view(np.int64)
     for i, bits in enumerate(keys):
-        # Unsigned, the bits of a float that is not negative rise with it, and a negative one's fall.
+        # Unsigned, a positive float's bits rise with it, and a negative one's fall.
         keys[i] = bits if bits < 0 else bits ^ 0x7FFF_FFFF_FFFF_FFFF
     return _radix_sort(keys, rows.copy())
 
@@ -46,7 +46,7 @@ def _radix_sort(keys: Array, rows: Array) -> Array:
     differing = 0
     for key in keys:
         differing |= key ^ keys[0]
-    width = 7 if len(keys) < 256 else 10
+    width = 7 if len(keys) < 1024 else 10
     mask = (1 << width) - 1
     starts = np.empty(mask + 1, np.uint32)
     spare_keys, spare_rows = np.empty_like(keys), np.empty_like(rows)

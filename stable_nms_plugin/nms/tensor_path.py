@@ -226,7 +226,7 @@ def _means(
 
 
 def _mean(table: Tensor, own: Tensor, weights: Tensor) -> Tensor:
-    """Each row of `own`, moved to the weighted mean of the table's finite values, if there are any."""
+    """Each row of `own`, moved to the weighted mean of the table's finite values, if any."""
     known = torch.isfinite(table)
     values = torch.where(known, table, table.new_zeros(1))
     origin = torch.where(torch.isfinite(own), own, own.new_zeros(1))

@@ -20,10 +20,15 @@ def suppress_tensors(
     # A tracer would take the kernels' result for a constant.
     if _is_compiling() or torch._C._is_tracing():
         return _in_graph(boxes, scores, labels, extras, options)
-    # Soft-NMS is sequential, so it is quicker on the CPU even with the copies, as in mmcv.
-    if options.method == "soft" or (
-        boxes.is_cpu and not boxes.requires_grad and not scores.requires_grad
-    ):
+    if boxes.is_cpu and not boxes.requires_grad and not scores.requires_grad:
+        if boxes.dtype is scores.dtype is torch.float32 and labels is not None and extras is None:
+            # The hosts' usual call. On a few boxes, the general conversions cost as much as NMS.
+            kept = suppress_arrays(boxes.numpy(), scores.numpy(), labels.numpy(), None, options)
+            return *map(torch.from_numpy, kept[:4]), None
+        return _through_kernels(boxes, scores, labels, extras, options)
+    if (
+        options.method == "soft"
+    ):  # sequential, so quicker on the CPU even with the copies, as in mmcv
         return _through_kernels(boxes, scores, labels, extras, options)
     return suppress_on_device(boxes, scores, labels, extras, options)
 

@@ -18,7 +18,7 @@ def sudden_shift(expected: Detections, seen: Detections) -> Array:
 
 
 def shared_drift(expected: Detections, seen: Detections) -> Array:
-    """What is left of the camera's shift, from pairs of boxes. Few or large boxes tell little of it."""
+    """What is left of the camera's shift, from pairs of boxes. Few or large boxes tell little."""
     drift = centre(seen.boxes) - centre(expected.boxes)
     variance = (_BOX_NOISE * extent(seen.boxes)) ** 2 / np.maximum(seen.scores, 1e-3)[:, None] + 0.1
     estimate = np.zeros(2)

@@ -10,7 +10,8 @@ XML = """
 <annotation><size><height>0</height><width>0</width></size>
 <object>
   <part><name>head</name><bndbox><xmin>2</xmin><ymin>2</ymin><xmax>3</xmax><ymax>3</ymax></bndbox></part>
-  <bndbox><ymax>20</ymax><xmax> 10.5 </xmax><ymin>1</ymin><xmin>1.0</xmin></bndbox><name> Käfer </name>
+  <bndbox><ymax>20</ymax><xmax> 10.5 </xmax><ymin>1</ymin><xmin>1.0</xmin></bndbox>
+  <name> Käfer </name>
 </object></annotation>"""
 
 
@@ -45,7 +46,7 @@ def test_a_file_as_people_save_it(tmp_path, xml, encoding):
     ("xml", "message"),
     [
         (XML.replace("10.5", "10,5"), "object 1: <xmax>"),
-        (XML[:-5], "not valid XML.*line 6"),
+        (XML[:-5], "not valid XML.*line 7"),
         (XML.replace("Käfer", ""), "no <name>"),
     ],
     ids=range(3),

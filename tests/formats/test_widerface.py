@@ -41,5 +41,5 @@ def test_empty_images_and_faces_that_cannot_be_found(tmp_path):
 
 
 def test_a_wrong_count_is_named(tmp_path):
-    with pytest.raises(InputError, match="gt.txt, line 8: says 5 faces, but 4"):
+    with pytest.raises(InputError, match=r"gt.txt, line 8: says 5 faces, but 4"):
         read_dataset(folder_with(tmp_path, TEXT.replace("\n4\n", "\n5\n")))

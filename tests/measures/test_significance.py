@@ -9,7 +9,7 @@ IMAGES = 40
 
 
 def settings_on_one_data_set(rng, count, gain=0.0):
-    """Skewed errors. Images differ in difficulty, and all objects of one share each setting's luck."""
+    """Skewed errors. Images differ in difficulty, and one's objects share each setting's luck."""
     images = np.repeat(np.arange(IMAGES), rng.geometric(0.25, IMAGES))
     ones, difficulty = np.ones(len(images), int), rng.exponential(0.2, len(images))
     for number in range(count):
@@ -30,7 +30,7 @@ def settings_on_one_data_set(rng, count, gain=0.0):
 
 
 def called_different(rng, gain):
-    """Whether the paired test, and the intervals, set any of three settings apart from the first."""
+    """Whether the paired test, and the intervals, tell any of three settings from the first."""
     base, *others = settings_on_one_data_set(rng, 4, gain)
     p_values = significance.holm([significance.paired(other, base) for other in others])
     errors = [significance.weighted_error([one]) for one in (base, *others)]

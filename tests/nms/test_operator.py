@@ -93,7 +93,7 @@ def test_order_translation_and_scale_do_not_matter(seed, method, shift, scale):
 @given(seeds, st.sampled_from(["average", "average_iou", "stable"]))
 def test_the_mean_lies_within_its_cluster(seed, method):
     rng = np.random.default_rng(seed)
-    boxes = [0, 0, 100, 100] + rng.uniform(-5, 5, (9, 4))
+    boxes = np.array([0, 0, 100, 100]) + rng.uniform(-5, 5, (9, 4))
     (mean,) = multi_nms(boxes, rng.random(9), method=method).boxes
     assert (boxes.min(0) < mean).all() and (mean < boxes.max(0)).all()
 

@@ -52,11 +52,13 @@ def test_either_import_order_with_no_network_and_no_needless_torch(first):
     kept_boxes(0)
     code = f"""
 import sys
-sys.addaudithook(lambda event, _: event in ("socket.connect", "socket.getaddrinfo") and sys.exit(event))
+network = "socket.connect", "socket.getaddrinfo"
+sys.addaudithook(lambda event, _: event in network and sys.exit(event))
 {first}
 had = "torch" in sys.modules
 import numpy as np, stable_nms_plugin as plugin
-print(plugin.multi_nms(np.float32([[0, 0, 9, 9]] * 2), np.float32([1, 2])).indices, had == ("torch" in sys.modules))
+kept = plugin.multi_nms(np.float32([[0, 0, 9, 9]] * 2), np.float32([1, 2]))
+print(kept.indices, had == ("torch" in sys.modules))
 import stable_nms_plugin.commands, stable_nms_plugin.adapters.torchvision
 """
     assert "[1] True" in python("-c", code)
