@@ -1,0 +1,1 @@
+"""One adapter for each host. Nothing else imports a host, and no adapter imports another."""

@@ -1,0 +1,56 @@
+import re
+from pathlib import Path
+
+import pytest
+
+mmdet = pytest.importorskip("mmdet")
+
+import torch
+from mmdet.registry import MODELS
+from mmdet.structures import DetDataSample
+from mmengine import Config, init_default_scope
+
+import stable_nms_plugin.adapters.mmdet  # noqa: F401
+from tests.support import ROOT
+
+MIM = Path(mmdet.__path__[0], ".mim")
+CONFIGS = ROOT / "configs/mmdet"
+
+
+def stock_model(name):
+    """A stock config's model with random weights and a ResNet-18's cost."""
+    init_default_scope("mmdet")
+    (path,) = (MIM / "configs").glob(f"*/{name}.py")
+    config = Config.fromfile(path).model
+    config.backbone.pop("init_cfg", None)
+    if config.backbone.type == "ResNet" and config.backbone.depth == 50 and config.get("neck"):
+        config.backbone.depth = 18
+        channels = config.neck.in_channels
+        config.neck.in_channels = (
+            channels // 4 if isinstance(channels, int) else [c // 4 for c in channels]
+        )
+    return config
+
+
+@torch.no_grad()
+def predict(config, image):
+    torch.manual_seed(0)
+    model = MODELS.build(config)
+    pixels = torch.nn.functional.interpolate(
+        torch.from_numpy(image).permute(2, 0, 1)[None] / 64 - 2, (128, 128)
+    )
+    for module in model.backbone.modules():  # untrained batch norm would fade the features out
+        module.momentum = 1
+    model.train().extract_feat(pixels)
+    shapes = dict.fromkeys(["img_shape", "ori_shape", "pad_shape", "batch_input_shape"], (128, 128))
+    sample = DetDataSample(
+        metainfo=shapes | {"scale_factor": (1.0, 1.0), "border": (0, 128, 0, 128)}
+    )
+    return model.eval()(pixels, [sample], mode="predict")[0].pred_instances
+
+
+def printed_metrics(output):
+    """What a run of a stock tool printed: its exit code proves nothing."""
+    return {
+        key: float(value) for key, value in re.findall(r"(?:stability|coco)/(\w+): (\S+)", output)
+    }
