@@ -1,0 +1,13 @@
+"""facenet-pytorch's MTCNN."""
+
+from importlib.metadata import version
+
+from ...errors import require
+from ..versions import check_host
+
+require("facenet_pytorch", "MTCNN", "pip install facenet-pytorch==2.5.3")
+check_host("facenet-pytorch", version("facenet-pytorch"))
+
+from .model import StableMTCNN  # noqa: E402
+
+__all__ = ["StableMTCNN"]
