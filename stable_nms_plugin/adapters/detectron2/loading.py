@@ -1,0 +1,116 @@
+"""A test loader whose items are frames, each carrying its `Frame` for the evaluator."""
+
+import io
+import uuid
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from detectron2.data import DatasetCatalog, MetadataCatalog, build_detection_test_loader
+from detectron2.data.detection_utils import check_image_size, read_image
+from detectron2.structures import BoxMode
+from detectron2.utils.file_io import PathHandler, PathManager
+from PIL import Image
+
+from ...errors import InputError
+from ...formats.discover import read_video_frames
+from ...formats.masks import outline_and_area
+from ...formats.voc import read_annotation
+from ...sequences import FOUR_FRAMES, FrameSequence
+from ...structures import Role, Truth
+
+Record = dict[str, Any]
+FRAME_KEY = "stable_nms_frame"
+
+
+class _FrameFiles(PathHandler):
+    """Serves a warped frame as a file, for as long as a mapper takes to read it."""
+
+    prefix = "stable-nms-frame://"
+    files: dict[str, bytes] = {}  # noqa: RUF012
+
+    def _get_supported_prefixes(self) -> list[str]:
+        return [self.prefix]
+
+    def _open(self, path: str, mode: str = "rb", **options: Any) -> io.BytesIO:
+        return io.BytesIO(self.files[path])
+
+
+PathManager.register_handler(_FrameFiles(), allow_override=True)
+
+
+def classes_of(dataset_name: str) -> list[str]:
+    if dataset_name not in DatasetCatalog:
+        raise InputError(f"the dataset {dataset_name!r} is not registered")
+    metadata = MetadataCatalog.get(dataset_name)
+    if not metadata.get("thing_classes"):
+        DatasetCatalog.get(dataset_name)  # a COCO-style dataset learns its classes as it loads
+    if not metadata.get("thing_classes"):
+        raise InputError(f"the dataset {dataset_name!r} has no thing_classes, so no boxes to score")
+    return metadata.thing_classes
+
+
+def build_sequence_loader(
+    dataset_name: str,
+    mapper: Callable[[Any], Record],
+    frames: Sequence[Any] | None = None,
+    labels: str = "tight",
+    video: str | None = None,
+    num_workers: int = 0,
+) -> Any:
+    """Each image of a registered dataset as warped frames, put through the usual test `mapper`.
+
+    With `video`, a MOTChallenge folder or COCO-style file, its frames are served instead, and the
+    dataset gives only the model's classes.
+    """
+    classes = classes_of(dataset_name)
+    if video:
+        if frames or labels != "tight":
+            raise InputError("a video has its own frames and labels; they can't be set as well")
+        items: list[Any] = [
+            {"file_name": str(path), FRAME_KEY: frame}
+            for path, frame in read_video_frames(Path(video), classes)
+        ]
+    else:
+        records = DatasetCatalog.get(dataset_name)
+        if not any("annotations" in record for record in records):
+            raise InputError(f"the dataset {dataset_name!r} has no annotations to score against")
+        sequence = FrameSequence(frames or FOUR_FRAMES, labels)
+        items = [(r, n, index) for n, r in enumerate(records) for index in range(len(sequence))]
+        mapper = _FrameMapper(mapper, sequence, dataset_name)
+    return build_detection_test_loader(items, mapper=mapper, num_workers=num_workers)
+
+
+class _FrameMapper:
+    def __init__(self, mapper: Any, sequence: FrameSequence, dataset_name: str) -> None:
+        metadata = MetadataCatalog.get(dataset_name)
+        self.mapper, self.sequence, self.classes = mapper, sequence, list(metadata.thing_classes)
+        self.voc = metadata.get("dirname") if metadata.get("year") else None
+
+    def __call__(self, item: tuple[Record, int, int]) -> Record:
+        record, number, index = item
+        still = read_image(record["file_name"], "RGB")
+        check_image_size(dict(record), still)
+        image, frame = self.sequence.frame(still, self._truth(record), number, index)
+        name, file = _FrameFiles.prefix + uuid.uuid4().hex, io.BytesIO()
+        Image.fromarray(image).save(file, "BMP")
+        _FrameFiles.files[name] = file.getvalue()
+        try:
+            mapped = self.mapper({"file_name": name, "image_id": record.get("image_id")})
+        finally:
+            del _FrameFiles.files[name]
+        return mapped | {"file_name": record["file_name"], FRAME_KEY: frame}
+
+    def _truth(self, record: Record) -> Truth:
+        if self.voc:  # Detectron2's records leave out which objects are difficult
+            path = Path(self.voc, "Annotations", f"{record['image_id']}.xml")
+            return read_annotation(path).truth(self.classes)
+        objects = record.get("annotations", [])
+        masks = [outline_and_area(entry.get("segmentation")) for entry in objects]
+        return Truth.of(
+            [BoxMode.convert(e["bbox"], e["bbox_mode"], BoxMode.XYXY_ABS) for e in objects],
+            [entry["category_id"] for entry in objects],
+            roles=[Role.CROWD if entry.get("iscrowd") else Role.OBJECT for entry in objects],
+            areas=[area for _, area in masks],
+            outlines=[outline for outline, _ in masks],
+        )

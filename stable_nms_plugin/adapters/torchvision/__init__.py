@@ -1,0 +1,11 @@
+"""torchvision's detection models."""
+
+import torchvision
+
+from ..versions import check_host
+
+check_host("torchvision", torchvision.__version__)
+
+from .entry import stabilize  # noqa: E402
+
+__all__ = ["stabilize"]

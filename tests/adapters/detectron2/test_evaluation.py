@@ -1,0 +1,187 @@
+import os
+import re
+
+import pytest
+
+from tests.adapters.detectron2.support import (
+    CONFIGS,
+    FASTER,
+    SMALL,
+    config,
+    model_of,
+    register_sample,
+)
+
+# isort: split
+import numpy as np
+from detectron2.data import DatasetCatalog, DatasetMapper
+from detectron2.data.datasets import register_pascal_voc
+from detectron2.engine import DefaultTrainer
+
+from stable_nms_plugin.adapters.detectron2 import build_sequence_loader
+from stable_nms_plugin.errors import InputError
+from stable_nms_plugin.formats.discover import read_dataset
+from stable_nms_plugin.formats.images import read_image
+from stable_nms_plugin.sequences import FrameSequence
+from stable_nms_plugin.structures import Role
+from tests.support import ROOT, coco_subset, mot_sequence, python, voc2007
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+STABLE = CONFIGS / "faster_rcnn_R_50_FPN_coco_stable.yaml"
+SMALL_WORDS = [word for key, value in SMALL.items() for word in (key, str(value))]
+
+# The calls of the stock train_net.py, which is not in the package, and which knows nothing of us.
+TRAIN_NET = """
+import os, sys, torch
+from detectron2.config import get_cfg
+from detectron2.engine import DefaultTrainer
+from detectron2.utils import comm
+
+class Trainer(DefaultTrainer):
+    @classmethod
+    def build_evaluator(cls, cfg, name):
+        raise NotImplementedError
+
+if "RANK" in os.environ:
+    torch.distributed.init_process_group("gloo")
+cfg = get_cfg()
+cfg.merge_from_file(sys.argv[1])
+cfg.merge_from_list(sys.argv[2:])
+cfg.freeze()
+torch.manual_seed(0)
+results = Trainer.test(cfg, Trainer.build_model(cfg))
+if comm.is_main_process():
+    print("RESULTS", results)
+"""
+
+
+def register_voc(data, folder, count):
+    register_pascal_voc(str(folder), str(voc2007(data, folder, count) / "VOC2007"), "test", 2007)
+    return str(folder)
+
+
+def test_the_loader_serves_the_frames_that_compare_sees(data, tmp_path):
+    name = register_sample(data, tmp_path / "coco", 1)
+    items = list(
+        build_sequence_loader(
+            name, DatasetMapper(False, augmentations=[], image_format="RGB"), num_workers=1
+        )
+    )
+    (picture,) = read_dataset(tmp_path / "coco").clips[0].pictures
+    pixels, frame = FrameSequence().frame(read_image(picture.path), picture.truth, 0, 3)
+    assert len(items) == 4 and (items[3][0]["image"].permute(1, 2, 0).numpy() == pixels).all()
+    truth = items[3][0]["stable_nms_frame"].truth
+    assert np.allclose(truth.boxes, frame.truth.boxes) and np.allclose(
+        truth.areas, frame.truth.areas
+    )
+
+
+def test_vocs_difficult_objects_are_ignored(data, tmp_path):
+    mapper = DatasetMapper(False, augmentations=[], image_format="RGB")
+    loader = build_sequence_loader(register_voc(data, tmp_path, 50), mapper, [{}, {"right": 1}])
+    assert any(Role.IGNORED in item["stable_nms_frame"].truth.roles for (item,) in loader)
+
+
+@pytest.mark.parametrize("dataset", ["coco", "voc"])
+@pytest.mark.parametrize("setting", ["", "_average-soft", "_greedy-average", "_stable"])
+def test_each_config_runs(data, tmp_path, dataset, setting):
+    name = (register_sample if dataset == "coco" else register_voc)(data, tmp_path / dataset, 2)
+    cfg = config(
+        CONFIGS / f"faster_rcnn_R_50_FPN_{dataset}{setting}.yaml", {"DATASETS.TEST": (name,)}
+    )
+    figures = DefaultTrainer.test(cfg, model_of(cfg))["stability"]
+    assert 0 <= figures["recall"] <= 1 and 0 <= figures["frame4_AP"] <= 1
+
+
+def test_the_voc_recipe_trains_with_our_components(data, tmp_path):
+    changes = {
+        "DATASETS.TRAIN": (register_voc(data, tmp_path / "voc", 4),),
+        "DATASETS.TEST": (),
+        "TEST.EVALUATOR": "",
+        "TEST.SEQUENCE.LABELS": "tight",
+        "INPUT.MIN_SIZE_TRAIN": (128,),
+        "SOLVER.MAX_ITER": 2,
+        "OUTPUT_DIR": str(tmp_path),
+        "MODEL.PROPOSAL_GENERATOR.NAME": "StableRPN",
+        "MODEL.ROI_HEADS.NAME": "StableROIHeads",
+    }
+    trainer = DefaultTrainer(config(CONFIGS / "faster_rcnn_R_50_FPN_voc_finetune.yaml", changes))
+    trainer.train()
+    classifier = trainer.model.roi_heads.box_predictor.cls_score
+    assert classifier.out_features == 21 and classifier.bias.abs().sum() > 0  # it starts at 0
+
+
+def test_own_frames_and_labelled_video(data, photo, tmp_path):
+    changes = {"DATASETS.TEST": (register_sample(data, tmp_path / "coco", 1),)}
+    video = str(mot_sequence(tmp_path / "walk", photo, [20, 10, 250, 300]))
+    for change, last in [
+        ({"TEST.SEQUENCE.FRAMES": [{}, {"mirror": True}]}, 2),
+        ({"TEST.SEQUENCE.VIDEO": video, "TEST.SEQUENCE.LABELS": "tight"}, 1),
+    ]:
+        cfg = config(STABLE, changes | change)
+        figures = DefaultTrainer.test(cfg, model_of(cfg))["stability"]
+        assert f"frame{last}_AP" in figures and f"frame{last + 1}_AP" not in figures
+
+
+def test_no_run_ends_in_silence():
+    DatasetCatalog.register("boxless", lambda: [{"file_name": "a.jpg"}])
+    for file, changes, message in [
+        (STABLE, {"DATASETS.TEST": ("unheard_of",)}, "not registered"),
+        (STABLE, {"DATASETS.TEST": ("boxless",)}, "no thing_classes"),
+        (
+            FASTER,
+            {"DATASETS.TEST": ("boxless",), "MODEL.ROI_HEADS.NAME": "StableROIHeads"},
+            "no evaluator",
+        ),
+    ]:
+        with pytest.raises((InputError, KeyError), match=message):
+            DefaultTrainer.test(config(file, changes), model_of(config(file, changes)))
+
+
+@pytest.fixture
+def environment(data, tmp_path):
+    coco_subset(data, tmp_path / "coco", 3)
+    return {"cwd": tmp_path, "env": os.environ | {"DETECTRON2_DATASETS": str(tmp_path)}}
+
+
+def test_a_stock_script_on_one_rank_and_on_two(environment, tmp_path):
+    (tmp_path / "train_net.py").write_text(TRAIN_NET)
+    environment["env"]["DETECTRON2_ENV_MODULE"] = "stable_nms_plugin.adapters.detectron2"
+    script = [
+        "train_net.py",
+        STABLE,
+        *SMALL_WORDS,
+        "TEST.SEQUENCE.IOU_THRESH",
+        "0.01",
+        "TEST.DETECTIONS_PER_IMAGE",
+        "2000",
+    ]
+    launch = [
+        "-m",
+        "torch.distributed.run",
+        "--standalone",
+        "--local-addr=127.0.0.1",
+        "--nproc-per-node=2",
+    ]
+    one, two = (
+        re.search("RESULTS.*", python(*start, *script, **environment))[0] for start in ([], launch)
+    )
+    assert one == two and re.search(r"'SE': \d", one)
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        [STABLE, *SMALL_WORDS],
+        [
+            CONFIGS / "fcos_R_50_FPN_coco_stable.py",
+            "train.device=cpu",
+            "train.init_checkpoint=''",
+            "dataloader.test.mapper.augmentations.0.short_edge_length=96",
+        ],
+    ],
+    ids=["yaml", "lazy"],
+)
+def test_our_tool(words, environment):
+    output = python(ROOT / "tools/test.py", *words, **environment)
+    assert re.search(r"copypaste: SE,FE,CPE,SRE,N,recall,AP,.*\n.*copypaste: \S+,\d", output)
