@@ -1,0 +1,178 @@
+"""The report's plots, as image files in memory."""
+
+import base64
+import io
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
+from PIL import Image
+
+from ..studies.summary import figure
+from .tables import Results
+
+BEFORE, AFTER = "#ff9d1c", "#22d3ee"  # told apart on a photograph, and with any colour vision
+_COLOURS = ["#777777", "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00"]
+_STYLE: Any = {
+    "text.parse_math": False,  # names are text
+    "svg.hashsalt": "stable-nms",
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.prop_cycle": f"cycler(color={_COLOURS})",
+}
+_CURVES = {
+    "precision_recall": ("Precision–recall", "recall", "precision"),
+    "roc": ("ROC", "false positive rate", "true positive rate"),
+    "repeatability": ("Repeatability", "overlap error threshold", "share"),
+    "correspondences": ("Correspondence count", "overlap error threshold", "pairs"),
+    "inlier_frequency": ("Inlier frequency", "top k by score", "share found again"),
+}
+_ROC_NOTE = (
+    "A detector has no true negatives to count, so the ROC's negatives are its own wrong detections"
+    " and its positives are all labelled objects. Settings differ in their negatives: compare them"
+    " by precision and recall."
+)
+
+
+class Plot(NamedTuple):
+    title: str
+    svg: bytes
+    note: str = ""
+
+
+def plots(results: Results) -> list[Plot]:
+    with mpl.rc_context(_STYLE):
+        return [*_trade_off(results), *_sweeps(results), *_curves(results)]
+
+
+def before_and_after(results: Results) -> bytes:
+    """A PNG of the examples, each under the baseline and under the setting shown."""
+    examples = results["examples"][:2]
+    names = [results["runs"][0]["name"], results["shown"]]
+    with mpl.rc_context(_STYLE):
+        picture = Figure((5 * len(examples), 2.8), layout="constrained")
+        panels = iter(picture.subplots(1, 2 * len(examples)))
+        for example in examples:
+            image = np.array(Image.open(io.BytesIO(base64.b64decode(example["image"]))))
+            for name, boxes, jitter, colour in zip(
+                names, example["boxes"], example["jitter"], (BEFORE, AFTER)
+            ):
+                axes = next(panels)
+                axes.imshow(image, extent=(0, 1, 1, 0))
+                for x1, y1, x2, y2 in boxes:
+                    axes.add_patch(
+                        Rectangle(
+                            (x1, y1), x2 - x1, y2 - y1, fill=False, color=colour, lw=0.5, alpha=0.7
+                        )
+                    )
+                axes.set_title(f"{name}: jitter {jitter:.3f}", fontsize=11)
+                axes.set_axis_off()
+        return _saved(picture, "png")
+
+
+def _shown(results: Results) -> list[Any]:
+    """The baseline and the steadiest others, as many as there are colours."""
+    base, *others = results["runs"]
+    error = "SE" if base["stability"] else "unsteadiness"
+    others.sort(key=lambda run: (run["name"] != results["best"], figure(run, error) or np.inf))
+    return [base, *others[: len(_COLOURS) - 1]]
+
+
+def _panels(rows: int, columns: int) -> tuple[Figure, Any]:
+    picture = Figure((min(3.6 * columns, 11), 2.5 * rows + 0.5), layout="constrained")
+    return picture, picture.subplots(rows, columns, squeeze=False)
+
+
+def _with_legend(picture: Figure, runs: list[Any]) -> bytes:
+    names = [run["name"] for run in runs]
+    picture.legend(picture.axes[0].lines, names, loc="outside upper center", ncols=3, frameon=False)
+    return _saved(picture, "svg")
+
+
+def _saved(picture: Figure, kind: str) -> bytes:
+    file = io.BytesIO()
+    picture.savefig(file, format=kind, dpi=100, metadata={"Date": None} if kind == "svg" else None)
+    return file.getvalue()
+
+
+def _trade_off(results: Results) -> Iterator[Plot]:
+    tuning = results.get("tuning")
+    points = (
+        tuning["trials"]
+        if tuning
+        else [
+            {"name": run["name"], "SE": figure(run, "SE"), "AP": figure(run, "AP")}
+            for run in results["runs"]
+        ]
+    )
+    points = [point for point in points if point["SE"] is not None]
+    if len(points) < 4:
+        return
+    picture = Figure((7, 3.8), layout="constrained")
+    axes = picture.subplots()
+    named = {
+        points[0]["name"]: _COLOURS[0],
+        (tuning["chosen"] if tuning else results["best"]): _COLOURS[2],
+    }
+    for point in points:
+        place, colour = (100 * point["AP"], point["SE"]), named.get(point["name"])
+        fill = colour or (_COLOURS[1] if point.get("allowed", True) else "white")
+        label = point["name"] if colour else None
+        axes.scatter(
+            *place, s=70 if colour else 18, c=fill, edgecolors=colour or _COLOURS[1], label=label
+        )
+    axes.set(xlabel="AP", ylabel="SE")
+    picture.legend(loc="outside upper center", ncols=2, frameon=False)
+    note = "On the images used to choose. Hollow points are over the budget. " if tuning else ""
+    yield Plot("SE against AP", _saved(picture, "svg"), note + "Lower right is better.")
+
+
+def _sweeps(results: Results) -> Iterator[Plot]:
+    runs = _shown(results)
+    if "sweeps" not in runs[0]:
+        return
+    names = (
+        ["SE", "FE", "CPE", "SRE", "AP"]
+        if runs[0]["stability"]
+        else ["unsteadiness", "flicker", "jitter"]
+    )
+    picture, panels = _panels(len(names), len(runs[0]["sweeps"]))
+    for column, sweep in zip(panels.T, runs[0]["sweeps"]):
+        for axes, name in zip(column, names):
+            for run in runs:
+                points = run["sweeps"][sweep]
+                axes.plot(
+                    [p["amount"] for p in points], np.array([p[name] for p in points], float), ".-"
+                )
+            axes.set(xlabel=f"{sweep} ({'degrees' if sweep == 'rotation' else 'px'})", ylabel=name)
+            axes.set_ylim(bottom=0)
+    note = (
+        "Each point is of two frames, the second moved by that amount."
+        " The tables take all frames of an image as one sequence."
+    )
+    yield Plot("Sweeps", _with_legend(picture, runs), note)
+
+
+def _curves(results: Results) -> Iterator[Plot]:
+    runs = _shown(results)
+    groups = [
+        ("Accuracy curves", list(_CURVES)[:2], _ROC_NOTE),
+        (
+            "Curves that need no labels",
+            list(_CURVES)[2:],
+            "Between each image's first frame and its others.",
+        ),
+    ]
+    for title, keys, note in groups:
+        if keys[0] not in runs[0]["curves"]:
+            continue
+        picture, (panels,) = _panels(1, len(keys))
+        for axes, key in zip(panels, keys):
+            for run in runs:
+                axes.plot(run["curves"][key]["x"], np.array(run["curves"][key]["y"], float))
+            axes.set(**dict(zip(["title", "xlabel", "ylabel"], _CURVES[key])))
+        yield Plot(title, _with_legend(picture, runs), note)

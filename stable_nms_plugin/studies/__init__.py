@@ -1,0 +1,1 @@
+"""Run a detector over sequences under several settings, store the work, and sum it up."""
