@@ -1,0 +1,69 @@
+# Environments are built on first use, under .envs/.
+PYTHON ?= python3
+CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
+
+FRAMEWORKS := .envs/frameworks
+DETECTRON2 := .envs/detectron2
+PIP := .envs/pip
+DEMO := .envs/demo
+# Without conda there are no frameworks, and pytest names the tests that it skips.
+DEV := $(if $(CONDA),$(FRAMEWORKS),$(PIP))
+PYTEST := -m pytest -n auto --maxprocesses 4 --dist loadfile
+
+.PHONY: demo test test-pip test-detectron2 lint gpu benchmarks faces
+
+demo: $(DEMO)/ready
+	$(DEMO)/bin/stable-nms demo --overwrite
+
+test: $(DEV)/ready
+	$(DEV)/bin/python $(PYTEST)
+
+# The newest torch and NumPy, with no framework.
+test-pip: $(PIP)/ready
+	$(PIP)/bin/python $(PYTEST) --ignore tests/adapters/mmdet --ignore tests/adapters/detectron2 \
+		--ignore tests/adapters/test_both_frameworks.py
+
+test-detectron2: $(DETECTRON2)/ready
+	$(DETECTRON2)/bin/python $(PYTEST) tests/adapters/detectron2
+
+lint: $(DEV)/ready
+	$(DEV)/bin/ruff check .
+	$(DEV)/bin/ruff format --check .
+	$(DEV)/bin/mypy
+
+gpu: $(PIP)/ready
+	$(PIP)/bin/python -m pytest -m gpu
+	$(PIP)/bin/python tools/benchmarks/gpu.py
+
+benchmarks: $(FRAMEWORKS)/ready
+	$(FRAMEWORKS)/bin/pip install -q --no-deps -r tools/benchmarks/peers.txt
+	for name in nms scaling startup models grid measures video; do \
+		$(FRAMEWORKS)/bin/python tools/benchmarks/$$name.py || exit 1; done
+
+# Trains the small Faster R-CNN. Run it again to resume.
+faces: $(FRAMEWORKS)/ready
+	$(FRAMEWORKS)/bin/python tools/prepare_faces.py "$${STABLE_NMS_DATA:-data}/widerface"
+	$(FRAMEWORKS)/bin/python $(FRAMEWORKS)/lib/python3.10/site-packages/mmdet/.mim/tools/train.py \
+		configs/mmdet/faster-rcnn_r18_faces.py --work-dir work_dirs/faces --resume
+
+# $(call conda_env,folder,file)
+conda_env = test -n "$(CONDA)" || { echo "this needs micromamba, mamba or conda"; exit 1; }; \
+	rm -rf $(1) && $(CONDA) env create -y -q -p "$(CURDIR)/$(1)" -f $(2)
+
+$(FRAMEWORKS)/ready: environment.yml setup.cfg
+	$(call conda_env,$(@D),$<)
+	$(@D)/bin/pip install -q 'numpy<2' -e '.[test]' fire shapely
+	$(@D)/bin/pip install -q --no-deps sahi  # for MMDetection's large images; it would replace torch
+	touch $@
+
+$(DETECTRON2)/ready: .ci/detectron2.yml setup.cfg
+	$(call conda_env,$(@D),$<)
+	$(@D)/bin/pip install -q -e . hypothesis pytest pytest-xdist
+	touch $@
+
+$(PIP)/ready: EXTRAS = test,video
+$(DEMO)/ready: EXTRAS = demo
+$(PIP)/ready $(DEMO)/ready: setup.cfg
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install -q -e '.[$(EXTRAS)]'
+	touch $@

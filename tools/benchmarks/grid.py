@@ -1,0 +1,39 @@
+"""A grid's time as a share of its settings' run one by one, and whether their results are equal."""
+
+import time
+
+import numpy as np
+from harness import faces_rcnn, load_detector, one_thread, print_table, sample_images
+
+from stable_nms_plugin.detector import Detector
+from stable_nms_plugin.settings import grid
+
+
+def measure(name: str, detector: Detector) -> list[str]:
+    settings, images, spent, equal = (
+        grid(detector.stages),
+        sample_images("widerface", 2),
+        np.zeros(2),
+        True,
+    )
+    detector.detect(images[0], settings)
+    for image in images:
+        start = time.perf_counter()
+        together = detector.detect(image, settings)
+        middle = time.perf_counter()
+        alone = [detector.detect(image, [setting])[0] for setting in settings]
+        spent += middle - start, time.perf_counter() - middle
+        equal &= all(np.array_equal(a.boxes, b.boxes) for a, b in zip(together, alone))
+    return [name, str(len(settings)), f"{spent[0] / spent[1]:.2f}", "yes" if equal else "no"]
+
+
+if __name__ == "__main__":
+    one_thread()
+    detectors = {
+        "MTCNN": load_detector("mtcnn", None, "cpu"),
+        "the small Faster R-CNN": faces_rcnn(),
+    }
+    print_table(
+        ["", "settings", "grid ÷ one by one", "same boxes"],
+        [measure(*pair) for pair in detectors.items()],
+    )
