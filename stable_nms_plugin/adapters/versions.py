@@ -1,9 +1,11 @@
 """The versions of each host that the adapters were written against."""
 
+import torch
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 _SUPPORTED = {
+    "torch": ">=2.1",
     "mmdet": ">=3.0,<4",
     "detectron2": ">=0.6,<0.7",
     "torchvision": ">=0.16",
@@ -12,7 +14,10 @@ _SUPPORTED = {
 
 
 def check_host(name: str, version: str) -> None:
-    if Version(version).base_version not in SpecifierSet(_SUPPORTED[name]):
-        raise ImportError(
-            f"stable_nms_plugin supports {name}{_SUPPORTED[name]}, but {version} is installed"
-        )
+    """Checked here, and not pinned in our metadata, or pip would replace the user's own."""
+    for package, installed in [(name, version), ("torch", torch.__version__)]:
+        wanted = _SUPPORTED[package]
+        if Version(installed).base_version not in SpecifierSet(wanted):
+            raise ImportError(
+                f"stable_nms_plugin supports {package}{wanted}, but {installed} is installed"
+            )

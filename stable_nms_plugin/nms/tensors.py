@@ -9,8 +9,14 @@ from .arrays import suppress_arrays
 from .options import Options
 from .tensor_path import suppress_on_device
 
+if not hasattr(torch, "compiler"):
+    raise ImportError(
+        f"stable_nms_plugin supports torch>=2.1, but {torch.__version__} is installed"
+    )
+
 # Public from torch 2.3 on; it also covers torch.export.
 _is_compiling = getattr(torch.compiler, "is_compiling", None) or torch._utils.is_compiling
+_is_exporting = getattr(torch.compiler, "is_exporting", lambda: False)
 
 
 def suppress_tensors(
@@ -36,8 +42,9 @@ def suppress_tensors(
 def _in_graph(
     boxes: Tensor, scores: Tensor, labels: Tensor | None, extras: Tensor | None, options: Options
 ) -> tuple[Any, ...]:
-    if (options.method == "soft" or options.overlap == "min") and not torch._C._is_tracing():
-        # torch.compile leaves its graph here; torch.export, which can't, stops with an error.
+    exporting = torch._C._is_tracing() or _is_exporting()
+    if (options.method == "soft" or options.overlap == "min") and not exporting:
+        # torch.compile can leave its graph for these; for an export, the tensor path refuses them.
         return torch.compiler.disable(_through_kernels)(boxes, scores, labels, extras, options)
     return suppress_on_device(boxes, scores, labels, extras, options, graph=True)
 

@@ -58,12 +58,12 @@ def answer(results: Results) -> list[str]:
         f"{best['name']} lowers {error} by {fall:.0%} against {base['name']}:"
         f" {before} → {figure(best, error):.3f}.",
         f"Beside that: {', '.join(moves)}." + " Accuracy needs labels." * (not base["stability"]),
-        _how_sure(results, best, error, figure(base, error)),
+        _how_sure(results, best, error),
         *chosen,
     ]
 
 
-def _how_sure(results: Results, best: Results, error: str, before: float) -> str:
+def _how_sure(results: Results, best: Results, error: str) -> str:
     bounds = {name: change["interval"] for name, change in best["change"].items() if change}
     if not bounds.get(error):
         if results["data"]["kind"] == "video" and not best["stability"]:
@@ -72,7 +72,7 @@ def _how_sure(results: Results, best: Results, error: str, before: float) -> str
             f"A confidence interval needs at least {MIN_IMAGES} images or videos with detections."
         )
     low, high = bounds[error]
-    span = f"{low / before:+.0%} to {high / before:+.0%}"
+    span = f"{low:+.3f} to {high:+.3f}"
     text = f"With {results['level']:.0%} confidence, the change in {error} is {span}"
     if bounds.get("AP"):
         text += f", and in AP {100 * bounds['AP'][0]:+.1f} to {100 * bounds['AP'][1]:+.1f} points"

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+from matplotlib.font_manager import findfont
 from PIL import Image, ImageDraw, ImageFont
 
 from ..errors import InputError
@@ -12,6 +13,7 @@ from ..structures import Array, Detections, Size, size_of
 from ..studies.study import Study
 from .plots import AFTER, BEFORE
 
+_FONT = ImageFont.truetype(str(findfont("DejaVu Sans")), 20)
 _WIDTH = 720  # of each side
 _FINE = 2  # boxes are drawn this much larger and shrunk, or rounding would add jitter of its own
 
@@ -58,7 +60,5 @@ def _panel(pixels: Array, found: Detections, name: str, colour: str, canvas: Siz
     for point in [] if found.landmarks is None else found.landmarks.reshape(-1, 2) * scale:
         draw.ellipse([*(point - 2 * _FINE), *(point + 2 * _FINE)], fill=colour)
     panel = panel.reduce(_FINE)
-    ImageDraw.Draw(panel).text(
-        (8, 6), name, colour, ImageFont.load_default(20), stroke_width=2, stroke_fill="black"
-    )
+    ImageDraw.Draw(panel).text((8, 6), name, colour, _FONT, stroke_width=2, stroke_fill="black")
     return np.array(panel)

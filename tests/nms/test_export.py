@@ -92,5 +92,5 @@ def test_compile(method):
 @pytest.mark.parametrize("head", [Head("soft"), Head("average", "min")])
 @pytest.mark.parametrize("exporter", EXPORTERS, ids=str)
 def test_what_cannot_be_exported_is_refused(head, exporter, tmp_path):
-    with pytest.raises(Exception, match=r"can't be exported|disable"):
+    with pytest.raises(Exception, match="can't be exported"):
         to_onnx(head, tmp_path / "nms.onnx", **exporter)

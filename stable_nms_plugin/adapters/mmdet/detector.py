@@ -106,10 +106,10 @@ class MMDetector(Detector):
             f"model = dict(test_cfg=dict({', '.join(parts)}))"
         )
         if setting.views > 1:
-            last, count = setting.choices[-1], setting.views
+            count = setting.views
             lines += (
                 "\n# with tools/test.py --tta:\n"
-                f"tta_model = dict(_delete_=True, type='PooledViews', nms='{last}')\n"
+                "tta_model = dict(_delete_=True, type='PooledViews')\n"
                 "load, *rest = _base_.test_pipeline\n"
                 f"tta_pipeline = [load, dict(type='MakeViews', transforms=rest, count={count})]"
             )

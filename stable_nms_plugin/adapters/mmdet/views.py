@@ -11,11 +11,11 @@ from mmengine.model import BaseTTAModel
 from mmengine.structures import InstanceData
 
 from ...errors import InputError
-from ...settings import DENSE_HEAD, Choice, Stage
+from ...settings import DENSE_HEAD, ROI_HEAD, Choice, Stage
 from ...structures import size_of
 from ...video.views import pool, view_warps
 from ..rerouting import as_detections
-from .sites import our_options
+from .sites import build_nms, is_ours, our_options
 
 
 @TRANSFORMS.register_module()
@@ -37,12 +37,13 @@ class MakeViews(BaseTransform):
 
 @MODELS.register_module()
 class PooledViews(BaseTTAModel):
-    """Suppress the candidates of all views at once. `nms` is a method, with options."""
+    """Suppress the candidates of all views at once: by the model's NMS if ours, else `stable`."""
 
-    def __init__(self, module: dict[str, Any], nms: str = "stable") -> None:
+    def __init__(self, module: dict[str, Any]) -> None:
         module = copy.deepcopy(module)
         last = module["test_cfg"].get("rcnn", module["test_cfg"])
-        self.choice, self.stage = Choice.parse(nms), stock_stage(DENSE_HEAD, last)
+        self.stage = stock_stage(ROI_HEAD if "rcnn" in module["test_cfg"] else DENSE_HEAD, last)
+        self.choice = build_nms(last["nms"]).choice if is_ours(last["nms"]) else Choice("stable")
         last.update(max_per_img=10**9)
         last["nms"] = {"type": "GreedyNMS", "iou_threshold": 1.0}
         super().__init__(module)
