@@ -12,22 +12,8 @@ from .files import listing
 
 #: HEIC and AVIF are listed so that, where Pillow can't read them, they are named and not passed by.
 IMAGE_SUFFIXES = frozenset(
-    f".{name}"
-    for name in [
-        "jpg",
-        "jpeg",
-        "jfif",
-        "png",
-        "bmp",
-        "tif",
-        "tiff",
-        "webp",
-        "ppm",
-        "pgm",
-        "gif",
-        "heic",
-        "avif",
-    ]
+    {".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm", ".gif"}
+    | {".heic", ".avif"}
 )
 
 

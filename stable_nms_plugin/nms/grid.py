@@ -9,11 +9,13 @@ each coordinate, so a row of cells is one run of memory. A box's place there is 
 from typing import NamedTuple
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from ..jit import inlined, kernel
 from ..structures import Array
 
 X1, Y1, X2, Y2, SCORE = range(5)
+_ONE, _BITS = np.uint64(1), np.uint64(64)  # unsigned, or numba would mix them into floats
 _FEW = 128  # so few boxes are scanned faster than they are looked up
 
 # Where a label's grid lies, its cells to the pixel, and its widest and tallest box.
@@ -43,22 +45,25 @@ def build(
         layout.first_cell = cells
         layout.slack = offset  # centres and sizes are laid out without it
         cells += layout.columns * layout.rows
-    starts, slots = np.zeros(cells + 2, np.uint32), np.empty(len(boxes), np.uint32)
-    for row in rows:
-        layout = layouts[groups[row]]
-        slots[row] = layout.first_cell  # its cell, for now
-        if layout.count > _FEW:
+    starts, slots = np.zeros(cells + 2, np.uint32), groups.copy()  # each box's cell, for now
+    if cells == count:  # no label has enough boxes for more than one cell
+        for group in range(count):
+            starts[group + 2] = layouts[group].count
+    else:
+        for row in rows:
+            layout = layouts[groups[row]]
             x, y = _centre(boxes[row, X1], boxes[row, Y1], boxes[row, X2], boxes[row, Y2])
-            slots[row] += _cell(y - layout.top, layout.down, layout.rows) * layout.columns
-            slots[row] += _cell(x - layout.left, layout.across, layout.columns)
-        starts[slots[row] + 2] += 1
+            cell = layout.first_cell + _cell(x - layout.left, layout.across, layout.columns)
+            slots[row] = cell + _cell(y - layout.top, layout.down, layout.rows) * layout.columns
+            starts[slots[row] + 2] += 1
     for cell in range(2, cells + 2):
         starts[cell] += starts[cell - 1]
     planes, owners = np.empty((5, len(rows)), boxes.dtype), np.empty(len(rows), np.uint32)
+    following = starts[1:]
     for row in rows:
-        slot = starts[slots[row] + 1]
-        starts[slots[row] + 1] += 1
-        slots[row], owners[slot] = slot, row
+        cell = slots[row]
+        slot = following[cell]
+        following[cell], slots[row], owners[slot] = slot + 1, slot, row
         planes[X1, slot], planes[Y1, slot] = boxes[row, X1], boxes[row, Y1]
         planes[X2, slot], planes[Y2, slot] = boxes[row, X2] + offset, boxes[row, Y2] + offset
         planes[SCORE, slot] = scores[row]
@@ -103,20 +108,21 @@ def find(
     for line in range(top, bottom + 1):
         start = np.uint64(grid.starts[np.uint64(left + line * layout.columns)])
         end = np.uint64(grid.starts[np.uint64(right + line * layout.columns)])
-        # Two loops: the first vectorises, and the second has no branch to mispredict.
-        for i in range(end - start):
-            slot = start + i
-            u1, v1, u2, v2 = planes[X1, slot], planes[Y1, slot], planes[X2, slot], planes[Y2, slot]
-            shared = max(zero, min(x2, u2) - max(x1, u1)) * max(zero, min(y2, v2) - max(y1, v1))
-            other = (u2 - u1) * (v2 - v1)
-            overlaps[count + i] = shared / (
-                min(area, other) if by_smaller else area + other - shared
-            )
-        first = count
-        for i in range(end - start):
-            overlap = overlaps[first + i]
-            found[count], overlaps[count] = start + i, overlap
-            count += np.uint64(overlap > threshold)
+        while start < end:
+            # The first loop vectorises, and marks in a word the few slots that the second visits.
+            first, hits = count, np.uint64(0)
+            for i in range(min(end - start, _BITS)):
+                u1, v1, u2, v2 = box_at(planes, start + i)
+                shared = max(zero, min(x2, u2) - max(x1, u1)) * max(zero, min(y2, v2) - max(y1, v1))
+                other = (u2 - u1) * (v2 - v1)
+                overlap = shared / (min(area, other) if by_smaller else area + other - shared)
+                overlaps[first + i] = overlap
+                hits |= np.uint64(overlap > threshold) << i
+            while hits:
+                hit = trailing_zeros(hits)
+                found[count], overlaps[count] = start + hit, overlaps[first + hit]
+                count, hits = count + _ONE, hits & (hits - _ONE)
+            start += _BITS
     return np.int64(count)  # type: ignore[return-value]
 
 
@@ -128,15 +134,17 @@ def box_at(planes: Array, slot: int) -> tuple[float, float, float, float]:
 @kernel
 def _lay_out(boxes: Array, rows: Array, groups: Array, count: int, reach: float) -> Array:
     layouts = np.zeros(count, _LAYOUT)
-    for layout in layouts:
+    sizes = np.zeros(count, np.uint32)
+    for row in rows:
+        sizes[groups[row]] += 1
+    for group, layout in enumerate(layouts):
+        layout.count, layout.rows, layout.columns = sizes[group], 1, 1
         layout.left = layout.top = np.inf
         layout.right = layout.bottom = -np.inf
-    for row in rows:
-        layouts[groups[row]].count += 1
+    if not (sizes > _FEW).any():
+        return layouts
     for row in rows:
         layout = layouts[groups[row]]
-        if layout.count <= _FEW:
-            continue
         x, y = _centre(boxes[row, X1], boxes[row, Y1], boxes[row, X2], boxes[row, Y2])
         width, height = boxes[row, X2] - boxes[row, X1], boxes[row, Y2] - boxes[row, Y1]
         layout.left, layout.right = min(layout.left, x), max(layout.right, x)
@@ -144,7 +152,6 @@ def _lay_out(boxes: Array, rows: Array, groups: Array, count: int, reach: float)
         layout.widest, layout.tallest = max(layout.widest, width), max(layout.tallest, height)
         layout.heights += abs(height)
     for layout in layouts:
-        layout.rows = layout.columns = 1
         if layout.count > _FEW:
             # A query should span one or two rows of cells; columns are free, so they can be fine.
             width, height = layout.right - layout.left, layout.bottom - layout.top

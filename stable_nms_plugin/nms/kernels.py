@@ -86,6 +86,7 @@ def _cluster(
     mean_extras = np.empty((most, extras.shape[1]), extras.dtype)
     found, weights = np.empty(slots + 1, np.uint32), np.empty(slots + 1, planes.dtype)
     free, kept = np.ones(slots, np.bool_), 0
+    roots = np.sqrt(planes[SCORE, : slots * (method == STABLE)])
     votes_at_once = method == STABLE and not by_smaller and vote_floor <= threshold
     rounds = vote_rounds + (not votes_at_once) if method == STABLE else 1
     for row in order:
@@ -104,7 +105,7 @@ def _cluster(
             if round_ == 0:
                 _claim(planes, free, found, weights, near, threshold, method)
             if votes:
-                _weigh_votes(planes, found, weights, near, vote_floor, planes[SCORE, slot])
+                _weigh_votes(roots, found, weights, near, vote_floor, slot)
             elif method in (GREEDY, STABLE):
                 continue
             if near == 1 and round_ == 0:  # alone, so nothing can move it
@@ -128,15 +129,17 @@ def _count_over(scores: Array, order: Array, threshold: float) -> int:
 @kernel
 def _admit(boxes: Array, scores: Array, score_threshold: float, method: int) -> tuple[Array, bool]:
     """The rows that are finite and over the threshold, and whether the scores can be weights."""
-    rows, count, negative = np.empty(len(boxes), np.uint32), 0, False
+    rows, corners, plain = np.arange(len(boxes), dtype=np.uint32), boxes.ravel(), True
+    # The usual input passes these two loops, which vectorise.
+    for i in range(len(corners)):
+        plain &= corners[i] - corners[i] == 0
+    for i in range(len(scores)):
+        plain &= (scores[i] >= 0) & (scores[i] > score_threshold) & (scores[i] < np.inf)
+    if plain:
+        return rows, True
+    count, negative = 0, False
     for row in range(len(boxes)):
-        x1, y1, x2, y2, score = (
-            boxes[row, X1],
-            boxes[row, Y1],
-            boxes[row, X2],
-            boxes[row, Y2],
-            scores[row],
-        )
+        (x1, y1, x2, y2), score = box_at(boxes.T, row), scores[row]
         finite = (x1 - x1) + (y1 - y1) + (x2 - x2) + (y2 - y2) + (score - score) == 0
         negative |= finite & (score < 0)
         rows[count] = row
@@ -167,12 +170,13 @@ def _claim(
 
 @inlined
 def _weigh_votes(
-    planes: Array, found: Array, weights: Array, near: int, floor: float, leading: float
+    roots: Array, found: Array, weights: Array, near: int, floor: float, leader: int
 ) -> None:
     # The weight falls to 0 at the floor, so a box that comes or goes moves the mean by nothing.
     # The cap keeps a stronger neighbour from taking over a weak leader.
+    cap = roots[leader]
     for i in range(near):
-        weights[i] = np.sqrt(min(planes[SCORE, found[i]], leading)) * (weights[i] - floor)
+        weights[i] = min(roots[found[i]], cap) * (weights[i] - floor)
 
 
 @inlined

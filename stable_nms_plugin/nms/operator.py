@@ -96,8 +96,11 @@ def multi_nms(
 
 def suppress(boxes: Any, scores: Any, labels: Any, extras: Any, options: Options) -> Kept:
     """`multi_nms` for callers that checked their options beforehand."""
-    run = suppress_arrays if isinstance(boxes, np.ndarray) else _tensors().suppress_tensors
-    kind = np.ndarray if run is suppress_arrays else _tensors().Tensor
+    if isinstance(boxes, np.ndarray):
+        kind, run = np.ndarray, suppress_arrays
+    else:
+        tensors = _tensors()
+        kind, run = tensors.Tensor, tensors.suppress_tensors
     groups, columns = scores if labels is None else labels, scores if extras is None else extras
     for value in (boxes, scores, groups, columns):
         if not isinstance(value, kind):

@@ -32,9 +32,8 @@ def suppress_tensors(
             kept = suppress_arrays(boxes.numpy(), scores.numpy(), labels.numpy(), None, options)
             return *map(torch.from_numpy, kept[:4]), None
         return _through_kernels(boxes, scores, labels, extras, options)
-    if (
-        options.method == "soft"
-    ):  # sequential, so quicker on the CPU even with the copies, as in mmcv
+    # Soft-NMS is sequential, so it is quicker on the CPU even with the copies, as in mmcv.
+    if options.method == "soft":
         return _through_kernels(boxes, scores, labels, extras, options)
     return suppress_on_device(boxes, scores, labels, extras, options)
 

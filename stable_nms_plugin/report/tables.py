@@ -10,28 +10,11 @@ from ..studies.summary import figure
 
 Results = dict[str, Any]
 _PERCENT = re.compile(r"A[PR](\d+|[sml])?|recall|precision|repeatability")
-_ERRORS = {
-    "SE",
-    "FE",
-    "CPE",
-    "SRE",
-    "landmarks",
-    "unsteadiness",
-    "flicker",
-    "jitter",
-    "landmark_jitter",
-}
-_LABELLED = ["SE", "FE", "CPE", "SRE", "landmarks", "N", "recall", "AP", "AP50"]
-_UNLABELLED = [
-    "unsteadiness",
-    "flicker",
-    "jitter",
-    "landmark_jitter",
-    "repeatability",
-    "correspondences",
-    "tracks",
-    "boxes",
-]
+_LABELLED_ERRORS = ["SE", "FE", "CPE", "SRE", "landmarks"]
+_UNLABELLED_ERRORS = ["unsteadiness", "flicker", "jitter", "landmark_jitter"]
+_ERRORS = {*_LABELLED_ERRORS, *_UNLABELLED_ERRORS}
+_LABELLED = [*_LABELLED_ERRORS, "N", "recall", "AP", "AP50"]
+_UNLABELLED = [*_UNLABELLED_ERRORS, "repeatability", "correspondences", "tracks", "boxes"]
 
 
 class Cell(NamedTuple):

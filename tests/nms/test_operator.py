@@ -147,6 +147,16 @@ def test_a_value_that_is_not_finite_spoils_no_other_box(method, bad):
     assert_allclose(kept.extras[kept.indices == 0], 1)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("count", [50, 500, 5000])
+def test_the_order_is_exact_for_scores_of_any_sign_and_closeness(count, dtype):
+    rng = np.random.default_rng(0)
+    scores = rng.choice([-1e30, -1, -0.0, 0.0, 1e-30, 1, 1e30], count).astype(dtype)
+    scores *= 1 + rng.integers(5, size=count).astype(dtype) * np.finfo(dtype).eps
+    kept = multi_nms(np.zeros((count, 4), dtype), scores, method="greedy")
+    assert kept.indices.tolist() == np.argsort(-scores, kind="stable").tolist()
+
+
 def test_one_vast_box_spoils_no_other():
     boxes, scores, _ = clustered(300)
     clean = multi_nms(boxes[1:], scores[1:])

@@ -75,9 +75,8 @@ def candidates(mtcnn: Any, image: Array, plans: Sequence[Plan]) -> list[Detectio
         if exact:
             return look_again(mtcnn, table, output(mtcnn, table, boxes, True), o_stage)
         faces = output(mtcnn, table, boxes, False)
-        return faces[faces.scores > mtcnn.thresholds[2]][
-            ::-1
-        ]  # of equal scores, stock keeps the last
+        passed = faces[faces.scores > mtcnn.thresholds[2]]
+        return passed[::-1]  # of equal scores, stock keeps the last
 
     return [after_o(first, second, last.method == "stable") for first, second, last in plans]
 
