@@ -8,6 +8,9 @@ PIP := .envs/pip
 DEMO := .envs/demo
 # Without conda there are no frameworks, and pytest names the tests that it skips.
 DEV := $(if $(CONDA),$(FRAMEWORKS),$(PIP))
+# Installed without their dependencies, which would replace torch and OpenCV: sahi, for MMDetection's
+# large images, and the tracker of the docs and the video benchmark.
+TRACKER := 'supervision==0.26.*' defusedxml
 PYTEST := -m pytest -n auto --maxprocesses 4 --dist loadfile
 
 .PHONY: demo test test-pip test-detectron2 lint gpu benchmarks faces
@@ -53,7 +56,7 @@ conda_env = test -n "$(CONDA)" || { echo "this needs micromamba, mamba or conda"
 $(FRAMEWORKS)/ready: environment.yml setup.cfg
 	$(call conda_env,$(@D),$<)
 	$(@D)/bin/pip install -q 'numpy<2' -e '.[test]' fire shapely
-	$(@D)/bin/pip install -q --no-deps sahi  # for MMDetection's large images; it would replace torch
+	$(@D)/bin/pip install -q --no-deps sahi $(TRACKER)
 	touch $@
 
 $(DETECTRON2)/ready: .ci/detectron2.yml setup.cfg
@@ -61,9 +64,13 @@ $(DETECTRON2)/ready: .ci/detectron2.yml setup.cfg
 	$(@D)/bin/pip install -q -e . hypothesis pytest pytest-xdist
 	touch $@
 
-$(PIP)/ready: EXTRAS = test,video
-$(DEMO)/ready: EXTRAS = demo
-$(PIP)/ready $(DEMO)/ready: setup.cfg
+$(PIP)/ready: setup.cfg
 	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/pip install -q -e '.[$(EXTRAS)]'
+	$(@D)/bin/pip install -q -e '.[test,video]'
+	$(@D)/bin/pip install -q --no-deps $(TRACKER)
+	touch $@
+
+$(DEMO)/ready: setup.cfg
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install -q -e '.[demo]'
 	touch $@

@@ -4,11 +4,14 @@ import sys
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 from typer.testing import CliRunner
 
 from stable_nms_plugin.cli import app
 
 ROOT = Path(__file__).parent.parent
+TORCHRUN = ["-m", "torch.distributed.run", "--local-addr=127.0.0.1"]
+FACE = [85, 50, 180, 165]  # model-labelled, for the `photo` fixture
 
 
 def clustered(count, labels=3, seed=0, side=400, dtype=np.float32):
@@ -51,6 +54,22 @@ def python(*words, **options):
     return done.stdout + done.stderr
 
 
+def on_ranks(count):
+    return [*TORCHRUN, "--standalone", f"--nproc-per-node={count}"]
+
+
+def widerface_of(photo, folder, count):
+    """A WIDER FACE folder of different crops of one portrait."""
+    images, lines = folder / "WIDER_val/images/0--A", []
+    images.mkdir(parents=True)
+    (folder / "wider_face_split").mkdir()
+    for n in range(count):
+        Image.fromarray(photo[n:200, 3 * n : 230]).save(images / f"{n}.jpg")
+        lines += [f"0--A/{n}.jpg", "1", f"{FACE[0] - 3 * n} {FACE[1] - n} 95 115"]
+    (folder / "wider_face_split/wider_face_val_bbx_gt.txt").write_text("\n".join(lines))
+    return folder
+
+
 def coco_subset(data, folder, count):
     """A COCO folder with the sample's first images."""
     labels = json.loads((data / "coco/annotations/instances_val2017.json").read_text())
@@ -77,8 +96,6 @@ def voc2007(data, folder, count):
 
 def mot_sequence(folder, image, box, length=6):
     """A MOTChallenge sequence of a real image panning 2 px a frame, with one labelled object."""
-    from PIL import Image
-
     (folder / "img1").mkdir(parents=True)
     (folder / "gt").mkdir()
     x, y, right, bottom = box

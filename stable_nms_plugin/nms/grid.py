@@ -117,7 +117,7 @@ def find(
                 other = (u2 - u1) * (v2 - v1)
                 overlap = shared / (min(area, other) if by_smaller else area + other - shared)
                 overlaps[first + i] = overlap
-                hits |= np.uint64(overlap > threshold) << i
+                hits |= np.uint64(overlap > threshold) << np.uint64(i)
             while hits:
                 hit = trailing_zeros(hits)
                 found[count], overlaps[count] = start + hit, overlaps[first + hit]

@@ -14,22 +14,12 @@ pytest.importorskip("facenet_pytorch")
 from stable_nms_plugin.adapters.mtcnn.detector import MTCNNDetector
 from stable_nms_plugin.errors import InputError
 from stable_nms_plugin.formats.video import VideoFile, write_video
-from tests.support import command, mot_sequence, python, results_of
-
-FACE = [85, 50, 180, 165]  # model-labelled, for the `photo` fixture
+from tests.support import FACE, command, mot_sequence, on_ranks, python, results_of, widerface_of
 
 
 @pytest.fixture
 def portraits(photo, tmp_path):
-    """A WIDER FACE folder of twelve different crops of one portrait."""
-    folder, lines = tmp_path / "my faces", []
-    (images := folder / "WIDER_val/images/0--A").mkdir(parents=True)
-    (folder / "wider_face_split").mkdir()
-    for n in range(12):
-        Image.fromarray(photo[n:200, 3 * n : 230]).save(images / f"{n}.jpg")
-        lines += [f"0--A/{n}.jpg", "1", f"{FACE[0] - 3 * n} {FACE[1] - n} 95 115"]
-    (folder / "wider_face_split/wider_face_val_bbx_gt.txt").write_text("\n".join(lines))
-    return folder
+    return widerface_of(photo, tmp_path / "my faces", 12)
 
 
 @pytest.fixture
@@ -105,13 +95,7 @@ def test_a_killed_run_goes_on_and_two_ranks_give_the_same(portraits, tmp_path, f
     frames_seen.clear()
     assert compare(portraits, parts.parent)["runs"] == whole
     assert len(frames_seen) == 4 * (12 - len(finished))
-    launch = [
-        "-m",
-        "torch.distributed.run",
-        "--standalone",
-        "--local-addr=127.0.0.1",
-        "--nproc-per-node=2",
-    ]
+    launch = on_ranks(2)
     python(*launch, *words, tmp_path / "ranks")
     assert json.loads((tmp_path / "ranks/results.json").read_text())["runs"] == whole
 

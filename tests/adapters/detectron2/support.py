@@ -31,6 +31,30 @@ SMALL = {
     "DATALOADER.NUM_WORKERS": 0,
 }
 
+# The calls of the stock train_net.py, which is not in the package, and which knows nothing of us.
+TRAIN_NET = """
+import os, torch
+from detectron2.config import get_cfg
+from detectron2.engine import DefaultTrainer, default_argument_parser
+from detectron2.utils import comm
+
+class Trainer(DefaultTrainer):
+    @classmethod
+    def build_evaluator(cls, cfg, name):
+        raise NotImplementedError
+
+if "RANK" in os.environ:
+    torch.distributed.init_process_group("gloo")
+args, cfg = default_argument_parser().parse_args(), get_cfg()
+cfg.merge_from_file(args.config_file)
+cfg.merge_from_list(args.opts)
+cfg.freeze()
+torch.manual_seed(0)
+results = Trainer.test(cfg, Trainer.build_model(cfg))
+if comm.is_main_process():
+    print("RESULTS", results)
+"""
+
 
 def config(file, changes=None):
     cfg = get_cfg()

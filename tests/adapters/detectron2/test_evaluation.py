@@ -7,6 +7,7 @@ from tests.adapters.detectron2.support import (
     CONFIGS,
     FASTER,
     SMALL,
+    TRAIN_NET,
     config,
     model_of,
     register_sample,
@@ -24,35 +25,11 @@ from stable_nms_plugin.formats.discover import read_dataset
 from stable_nms_plugin.formats.images import read_image
 from stable_nms_plugin.sequences import FrameSequence
 from stable_nms_plugin.structures import Role
-from tests.support import ROOT, coco_subset, mot_sequence, python, voc2007
+from tests.support import ROOT, coco_subset, mot_sequence, on_ranks, python, voc2007
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 STABLE = CONFIGS / "faster_rcnn_R_50_FPN_coco_stable.yaml"
 SMALL_WORDS = [word for key, value in SMALL.items() for word in (key, str(value))]
-
-# The calls of the stock train_net.py, which is not in the package, and which knows nothing of us.
-TRAIN_NET = """
-import os, sys, torch
-from detectron2.config import get_cfg
-from detectron2.engine import DefaultTrainer
-from detectron2.utils import comm
-
-class Trainer(DefaultTrainer):
-    @classmethod
-    def build_evaluator(cls, cfg, name):
-        raise NotImplementedError
-
-if "RANK" in os.environ:
-    torch.distributed.init_process_group("gloo")
-cfg = get_cfg()
-cfg.merge_from_file(sys.argv[1])
-cfg.merge_from_list(sys.argv[2:])
-cfg.freeze()
-torch.manual_seed(0)
-results = Trainer.test(cfg, Trainer.build_model(cfg))
-if comm.is_main_process():
-    print("RESULTS", results)
-"""
 
 
 def register_voc(data, folder, count):
@@ -149,20 +126,14 @@ def test_a_stock_script_on_one_rank_and_on_two(environment, tmp_path):
     environment["env"]["DETECTRON2_ENV_MODULE"] = "stable_nms_plugin.adapters.detectron2"
     script = [
         "train_net.py",
-        STABLE,
+        f"--config-file={STABLE}",
         *SMALL_WORDS,
         "TEST.SEQUENCE.IOU_THRESH",
         "0.01",
         "TEST.DETECTIONS_PER_IMAGE",
         "2000",
     ]
-    launch = [
-        "-m",
-        "torch.distributed.run",
-        "--standalone",
-        "--local-addr=127.0.0.1",
-        "--nproc-per-node=2",
-    ]
+    launch = on_ranks(2)
     one, two = (
         re.search("RESULTS.*", python(*start, *script, **environment))[0] for start in ([], launch)
     )

@@ -11,7 +11,7 @@ from mmengine.runner import Runner
 from stable_nms_plugin.errors import InputError
 from stable_nms_plugin.formats.discover import read_dataset
 from stable_nms_plugin.formats.images import read_image
-from tests.support import ROOT, coco_subset, mot_sequence, python, results_of, voc2007
+from tests.support import ROOT, coco_subset, mot_sequence, on_ranks, python, results_of, voc2007
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 STOCK_CONFIG = MIM / "configs/yolox/yolox_nano_8xb8-300e_coco.py"
@@ -71,13 +71,7 @@ def test_batches_ranks_and_compare_all_agree(few, weights, tmp_path):
     (run,) = results_of("compare", *arguments, "--nms", "stable", out=tmp_path / "out")["runs"]
     assert_same_figures(run_test(config.name, weights, **{"test_dataloader.batch_size": 3}), run)
     # Twenty frames over three ranks, so that the sampler pads.
-    launch = [
-        "-m",
-        "torch.distributed.run",
-        "--standalone",
-        "--local-addr=127.0.0.1",
-        "--nproc-per-node=3",
-    ]
+    launch = on_ranks(3)
     # MMEngine's launcher needs CUDA, so the ranks join by themselves before the stock tool runs.
     (script := tmp_path / "rank.py").write_text(
         "import runpy, torch\ntorch.distributed.init_process_group('gloo')\n"

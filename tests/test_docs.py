@@ -1,0 +1,104 @@
+"""The docs' examples run. The frameworks' pages are followed beside their adapters' tests."""
+
+import json
+import re
+
+import numpy as np
+import pytest
+import torch
+import typer.main
+from PIL import Image
+from torchvision.models.detection import fasterrcnn_mobilenet_v3_large_320_fpn
+
+from stable_nms_plugin.cli import app
+from stable_nms_plugin.formats.video import write_video
+from stable_nms_plugin.settings import parse_settings
+from tests.docs import blocks, commands, follow
+from tests.support import ROOT, coco_subset, widerface_of
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+every_page = pytest.mark.parametrize(
+    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name
+)
+
+
+@pytest.fixture
+def folder(photo, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "photos").mkdir()
+    for name in ("photo.jpg", "photos/photo.jpg"):
+        Image.fromarray(photo).save(name)
+    widerface_of(photo, tmp_path / "data/widerface", 2)
+    return tmp_path
+
+
+def runs_in(folder):
+    return json.loads((folder / "results.json").read_text())["runs"]
+
+
+def test_the_operators_page(folder, monkeypatch):
+    onnx = pytest.importorskip("onnx")
+    follow("operator.md", monkeypatch)
+    assert "NonMaxSuppression" in {node.op_type for node in onnx.load("head.onnx").graph.node}
+
+
+def test_mtcnns_page(folder, monkeypatch):
+    pytest.importorskip("facenet_pytorch")
+    follow("mtcnn.md", monkeypatch)
+    assert [run["name"] for run in runs_in(folder / "faces")] == ["greedy", "average", "stable"]
+
+
+def test_the_measures_page(folder, monkeypatch):
+    pytest.importorskip("facenet_pytorch")
+    follow("measures.md", monkeypatch)  # the example asserts its own figures
+
+
+def test_torchvisions_page(data, folder, monkeypatch):
+    coco_subset(data, folder / "data/coco", 1)
+    model = fasterrcnn_mobilenet_v3_large_320_fpn(weights_backbone=None)
+    torch.save(model.state_dict(), "model.pth")
+    follow("torchvision.md", monkeypatch, {'weights="DEFAULT"': "weights_backbone=None"})
+    assert (folder / "stable.pt").exists() and len(runs_in(folder / "mobilenet")) == 2
+
+
+def test_the_video_page(data, photo, folder, monkeypatch):
+    for module in ("facenet_pytorch", "cv2", "supervision"):
+        pytest.importorskip(module)
+    (folder / "data/MOT16-11").symlink_to(data / "mot/MOT16-11")
+    write_video(folder / "clip.mp4", [np.roll(photo, n, 1) for n in range(6)] + [photo * 0], 25)
+    follow("video.md", monkeypatch)
+    assert (folder / "clip/comparison.mp4").exists() and len(runs_in(folder / "paths")) == 3
+
+
+def test_the_command_lines_page(data, folder, monkeypatch):
+    pytest.importorskip("facenet_pytorch")
+    (folder / "data/MOT16-11").symlink_to(data / "mot/MOT16-11")
+    follow("command-line.md", monkeypatch)
+    assert len(runs_in(folder / "grid")) == 64
+    assert runs_in(folder / "ranks")[1]["stability"] == runs_in(folder / "faces")[2]["stability"]
+
+
+@every_page
+def test_commands_too_long_to_run_are_at_least_well_formed(page):
+    subcommands = typer.main.get_command(app).commands
+    lines = [
+        words for language, code in blocks(page) if language == "sh" for words in commands(code)
+    ]
+    for program, *words in lines:
+        if program == "stable-nms":
+            options = subcommands[words[0]].make_context(words[0], words[1:]).params
+            assert parse_settings(options.get("nms") or "stable")
+        if program == "make":
+            assert f"\n{words[0]}:" in (ROOT / "Makefile").read_text()
+        for word in words:
+            assert not word.startswith(("configs/", "tools/")) or (ROOT / word).exists()
+
+
+@every_page
+def test_links_lead_somewhere(page):
+    for file, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        target = page.parent / file if file else page
+        assert target.exists()
+        if anchor:
+            titles = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.M)
+            assert anchor in {re.sub(r"[^\w -]", "", t.lower()).replace(" ", "-") for t in titles}
