@@ -19,6 +19,7 @@ from .images import IMAGE_SUFFIXES
 
 _COLUMNS = ("frame", "id", "left", "top", "width", "height", "column 7", "column 8")
 _HEADER = ("frame|^f|time|image", "id|track|obj", "left|x", "top|y", "w", "^h|height|_h")
+_COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?])")  # a spreadsheet's #REF! is a spoilt row
 _PEDESTRIAN, _VEHICLE, _LAST_CLASS = 1, 6, 13
 _DISTRACTORS = [2, 7, 8, 12]  # person on a vehicle, static person, distractor, reflection
 
@@ -101,7 +102,7 @@ def _read_table(path: Path) -> _Table:
     width = 0
     for where, line in read_lines(path):
         fields = _fields(line)
-        if not fields or line.startswith("#"):
+        if not fields or _COMMENT.match(line):
             continue
         if not rows and not any(re.fullmatch(r"[-+.\d]+", field) for field in fields[:6]):
             _check_header(fields, where)

@@ -59,10 +59,13 @@ def read_voc(year: Path, split: str | None) -> Dataset:
 
 
 def read_annotation(path: Path) -> Annotation:
+    content = read_bytes(path, MAX_XML_BYTES).lstrip()
     try:
-        root = ElementTree.fromstring(read_bytes(path, MAX_XML_BYTES).lstrip())
-    except (ElementTree.ParseError, LookupError) as error:
+        root = ElementTree.fromstring(content)
+    except ElementTree.ParseError as error:
         raise InputError(f"{path}: not valid XML: {error}") from error
+    except (LookupError, ValueError) as error:
+        raise InputError(f"{path}: {error}; save it as UTF-8") from error
     if root.tag != "annotation":
         raise InputError(f"{path}: a VOC file's root is <annotation>; got <{root.tag}>")
     objects = root.findall("object")  # direct children, so not a person's head and hands

@@ -37,8 +37,9 @@ def read_widerface(folder: Path, split: str | None, events: Container[float] | N
         if events is None or (event.isdecimal() and int(event) in events):
             truth = Truth.of([box for box, _ in rows], roles=[role for _, role in rows])
             pictures.append(Picture(folder / f"WIDER_{split}" / "images" / name, truth))
-    if events is not None and not pictures:
-        raise InputError(f"{labels}: lists no image in the folders that --events names")
+    if not pictures:
+        place = "" if events is None else " in the folders that --events names"
+        raise InputError(f"{labels}: lists no image{place}")
     return stills(folder, pictures, ["face"])
 
 

@@ -67,6 +67,7 @@ def test_the_rules_for_flags_and_classes(tmp_path):
         (CLEAN + "3,7,1,1,5,5,1,1,1\n", "line 3: id 7 stands twice"),
         (CLEAN.replace("30.5", "wide"), "line 1: width must be a finite number"),
         (CLEAN.replace("3,7", "2.5,7"), "line 2: frame must be a whole number"),
+        (CLEAN.replace("3,7", "#REF!,7"), "line 2: frame must be a finite number"),
         (CLEAN.replace("3,7", "99999999999,7"), "line 2: .* over the limit"),
         ("frame,id,x1,y1,x2,y2\n1,1,1,1,5,5", "line 1: column 'x2' stands where MOT has width"),
     ],

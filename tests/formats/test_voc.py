@@ -48,8 +48,9 @@ def test_a_file_as_people_save_it(tmp_path, xml, encoding):
         (XML.replace("10.5", "10,5"), "object 1: <xmax>"),
         (XML[:-5], "not valid XML.*line 7"),
         (XML.replace("Käfer", ""), "no <name>"),
+        ('<?xml version="1.0" encoding="gb2312"?><annotation/>', "save it as UTF-8"),
     ],
-    ids=range(3),
+    ids=range(4),
 )
 def test_bad_files_are_named(tmp_path, xml, message):
     with pytest.raises(InputError, match=f"1.xml.*{message}"):
