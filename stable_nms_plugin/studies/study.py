@@ -38,7 +38,8 @@ class Study:
     def __post_init__(self) -> None:
         for setting in self.settings:
             setting.plan(self.detector.stages)
-            _stabiliser(setting)
+            if _stabiliser(setting) and self.footage.motion.sweeps:
+                raise InputError(f"{setting.name}: a sweep is no video; use +video with --camera")
 
     @cached_property
     def store(self) -> Store:

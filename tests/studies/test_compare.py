@@ -206,6 +206,7 @@ def test_a_truncated_video_is_measured_named_and_rendered(photo, tmp_path):
         (["--images", "10"], "takes a slice"),
         (["--labels", "none", "--area"], "without labels"),
         (["--nms", "stable+video:window=3"], "one of hold"),
+        (["--nms", "stable+video", "--sweep", "right"], "a sweep is no video"),
         (["--device", "abacus"], "--device abacus"),
         (["--detector", "fasterrcnn_resnet50"], "did you mean fasterrcnn_resnet50_fpn"),
         (["--detector", "absent.yaml"], "absent.yaml: no such file"),
