@@ -64,6 +64,7 @@ def build(
         cell = slots[row]
         slot = following[cell]
         following[cell], slots[row], owners[slot] = slot + 1, slot, row
+    for slot, row in enumerate(owners):  # apart, as scattered reads cost less than scattered writes
         planes[X1, slot], planes[Y1, slot] = boxes[row, X1], boxes[row, Y1]
         planes[X2, slot], planes[Y2, slot] = boxes[row, X2] + offset, boxes[row, Y2] + offset
         planes[SCORE, slot] = scores[row]
@@ -153,11 +154,11 @@ def _lay_out(boxes: Array, rows: Array, groups: Array, count: int, reach: float)
         layout.heights += abs(height)
     for layout in layouts:
         if layout.count > _FEW:
-            # A query should span one or two rows of cells; columns are free, so they can be fine.
+            # A query should span one or two rows of cells. Columns are cheap: four boxes a cell.
             width, height = layout.right - layout.left, layout.bottom - layout.top
             window = 3 * min(reach, 1.0) * layout.heights / layout.count
             layout.rows += _cell(height, 1 / window, layout.count // 64)
-            layout.columns = layout.count // layout.rows
+            layout.columns = layout.count // layout.rows // 4
             layout.across, layout.down = layout.columns / width, layout.rows / height
     return layouts
 

@@ -34,8 +34,8 @@ def suppress(
     rows, usable = _admit(boxes, scores, -np.inf if method == STABLE else score_threshold, method)
     groups, count = number_groups(labels, rows)
     reach = reach_of(0.0 if method == GAUSSIAN else threshold, by_smaller)
+    order = by_falling_score(scores, rows)  # first, so that the grid reuses its scratch memory
     grid = build(boxes, scores, rows, groups, count, offset, reach)
-    order = by_falling_score(scores, rows)
     if method in (GAUSSIAN, LINEAR):
         leaders, kept_scores = _decay(
             grid, order, groups, method, threshold, by_smaller, score_threshold, limit, sigma
@@ -216,7 +216,7 @@ def _average_extras(
 @kernel
 def _rerank(leaders: Array, scores: Array, count: int) -> Array:
     """Positions in `leaders` by falling score, and for equal scores by row."""
-    position = np.full(count, -1)
+    position = np.full(count, -1, np.int32)
     for place, row in enumerate(leaders):
         position[row] = place
     by_row = position[position >= 0].astype(np.uint32)
