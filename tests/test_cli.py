@@ -28,6 +28,7 @@ def test_bad_input_is_one_line_and_a_failing_status(tmp_path):
     assert (done.returncode, done.stderr) == (2, "stable-nms: nowhere: no such file or folder\n")
 
 
+@pytest.mark.slow
 def test_a_wheel_runs_the_demo_outside_the_checkout(tmp_path):
     pytest.importorskip("build")
     pytest.importorskip("facenet_pytorch")

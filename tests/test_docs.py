@@ -70,6 +70,7 @@ def test_the_video_page(data, photo, folder, monkeypatch):
     assert (folder / "clip/comparison.mp4").exists() and len(runs_in(folder / "paths")) == 3
 
 
+@pytest.mark.slow
 def test_the_command_lines_page(data, folder, monkeypatch):
     pytest.importorskip("facenet_pytorch")
     (folder / "data/MOT16-11").symlink_to(data / "mot/MOT16-11")

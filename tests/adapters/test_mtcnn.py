@@ -125,6 +125,7 @@ def test_a_grid_shares_its_work_and_gives_the_same_results(photo):
     assert len(calls) == 16 + 2 * 2
 
 
+@pytest.mark.slow
 def test_on_real_faces(data, tmp_path):
     settings = "greedy,average,stable,soft/soft/soft"
     arguments = ["--detector", "mtcnn", "--data", data / "widerface", "--images", "1::4"]

@@ -48,6 +48,7 @@ def called_different(rng, gain):
     return min(p_values) < 0.05, any(low > 0 or high < 0 for low, high in intervals)
 
 
+@pytest.mark.slow
 def test_equal_settings_are_called_different_no_more_often_than_stated(monkeypatch):
     monkeypatch.setattr(significance, "RESAMPLES", 60)  # the margin allows for their number
     rng = np.random.default_rng(0)

@@ -72,6 +72,7 @@ def test_nothing_found_is_said_so(tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_a_killed_run_goes_on_and_two_ranks_give_the_same(portraits, tmp_path, frames_seen):
     whole = compare(portraits, tmp_path / "whole")["runs"]
     words = [
@@ -182,6 +183,7 @@ def test_camera_paths_and_labelled_video(portraits, photo, tmp_path):
     assert results["frames"] == 11 and "000005.jpg" in results["unreadable"][0]
 
 
+@pytest.mark.slow
 def test_a_truncated_video_is_measured_named_and_rendered(photo, tmp_path):
     pytest.importorskip("cv2")
     path, small = tmp_path / "vidéo 1.avi", photo[:200:2, ::2]
