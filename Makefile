@@ -40,7 +40,7 @@ gpu: $(PIP)/ready
 
 benchmarks: $(FRAMEWORKS)/ready
 	$(FRAMEWORKS)/bin/pip install -q --no-deps -r tools/benchmarks/peers.txt
-	for name in nms scaling startup models grid measures video; do \
+	for name in nms scaling startup models grid measures stabilizer video; do \
 		$(FRAMEWORKS)/bin/python tools/benchmarks/$$name.py || exit 1; done
 
 # Trains the small Faster R-CNN. Run it again to resume.

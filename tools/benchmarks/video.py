@@ -9,12 +9,13 @@ import warnings
 from collections.abc import Callable
 
 import numpy as np
-from harness import DATA, clustered, one_thread, print_table, race, read_dataset, yolox
+from harness import DATA, one_thread, print_table, read_dataset, yolox
 
 # isort: split
 import supervision
 
 from stable_nms_plugin import VideoStabilizer
+from stable_nms_plugin.formats.mot import MotFile
 from stable_nms_plugin.measures import Detections, Frame, accuracy, stability
 from stable_nms_plugin.settings import parse_settings
 from stable_nms_plugin.studies.footage import Footage, Motion
@@ -75,6 +76,15 @@ def tuned(stock: list[Video], stable: list[Video]) -> tuple[float, float, int]:
     return min(trials, key=lambda o: (max(floor - trials[o]["recall"], 0), trials[o]["SE"]))
 
 
+def show(title: str, results: dict[str, dict]) -> None:
+    rows = (
+        [name, *(f"{r[key]:.4f}" for key in ("SE", "FE", "CPE", "SRE")), str(r["N"])]
+        + [f"{100 * r[key]:.1f}" for key in ("recall", "AP")]
+        for name, r in results.items()
+    )
+    print_table([title, "SE", "FE", "CPE", "SRE", "N", "recall", "AP"], rows)
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     one_thread()
@@ -91,22 +101,12 @@ if __name__ == "__main__":
             f"`stable`, supervision tuned {options}": figures(stable, lambda: theirs(*options)),
             "`stable+video`": figures(stable, ours),
         }
-        rows = (
-            [name, *(f"{r[key]:.4f}" for key in ("SE", "FE", "CPE", "SRE")), str(r["N"])]
-            + [f"{100 * r[key]:.1f}" for key in ("recall", "AP")]
-            for name, r in results.items()
-        )
-        print_table([camera, "SE", "FE", "CPE", "SRE", "N", "recall", "AP"], rows)
+        show(camera, results)
 
-    boxes, scores, labels = (tensor[::10].numpy() for tensor in clustered(10_000, 1, 0.5, 2000)[:3])
-    rng, steps = np.random.default_rng(0), {"VideoStabilizer": ours(), "supervision": theirs()}
-    noisy = itertools.cycle(
-        [
-            Detections(boxes[:100] + rng.normal(size=(100, 4)), scores[:100], labels[:100])
-            for _ in range(50)
-        ]
-    )
-    times = race({name: lambda step=step: step(next(noisy)) for name, step in steps.items()})
-    print_table(
-        ["100 objects", "ms a frame"], ([name, f"{t * 1e3:.2f}"] for name, t in times.items())
-    )
+    walkers = MotFile(DATA / "mot/MOT16-11/gt/gt.txt")
+    tracked = walkers.read_results(DATA / "mot/MOT16-11/results.txt")
+    video = [  # the tracker gives no scores
+        Frame(0, index, picture.truth, Detections(found.boxes, np.ones(len(found)), found.labels))
+        for index, (picture, found) in enumerate(zip(walkers.clip.pictures, tracked))
+    ]
+    show("MOT16-11", {"a tracker": figures([video]), "`+video`": figures([video], ours)})
