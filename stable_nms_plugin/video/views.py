@@ -66,4 +66,8 @@ def pool(
     kept = suppress_detections(Detections.concatenate(views), options)
     # The top score of all views would rise with their number, and shift users' thresholds.
     best = [((overlaps(kept, v) > _SAME_OBJECT) * v.scores).max(1, initial=0) for v in views]
-    return replace(kept, scores=np.minimum(np.mean(best, 0), kept.scores)).by_score()
+    kept = replace(kept, scores=np.minimum(np.mean(best, 0), kept.scores))
+    # So wide a vote can draw two leaders onto one object. The weaker one fades.
+    floor = options.score_threshold or 0.0
+    fade = options._replace(method="soft", decay="linear", score="max", score_threshold=floor)
+    return suppress_detections(kept, fade)

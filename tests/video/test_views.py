@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pytest
 from numpy.testing import assert_allclose
 
 from stable_nms_plugin.sequences.labels import move_detections
@@ -21,3 +22,11 @@ def test_views_are_mapped_back_and_their_scores_averaged():
     kept = pool(views, size, DENSE_HEAD, Choice("stable"), (1, 0))
     assert_allclose([*kept.boxes[0], *kept.scores], [50, 50, 100, 120, 0.6])
     assert_allclose(kept.landmarks, eyes)
+
+
+def test_two_leaders_voted_onto_one_object_give_one_confident_box():
+    size, boxes = (400, 300), np.array([[100.0, 100, 200, 200], [135, 100, 235, 200]])
+    found = Detections(boxes, np.array([0.9, 0.8]), np.zeros(2, int))  # their IoU is 0.48
+    views = [move_detections(found, warp.homography(size)) for warp in view_warps(size, 4)]
+    first, second = pool(views, size, DENSE_HEAD, Choice("stable")).scores
+    assert first == pytest.approx(0.9) and second < 0.3
