@@ -8,7 +8,6 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from .. import __version__
 from ..detector import Detector
 from ..errors import InputError, check_choice
 from ..measures.stability import Scoring
@@ -22,6 +21,7 @@ from .store import FORMAT, Part, Store, claim, digest
 if TYPE_CHECKING:
     from .ranks import Ranks
 
+_PACKAGE = Path(__file__).parents[1]  # installs from git can differ under one version number
 _PART_FRAMES = 100  # of a video; a still's sequence is one part
 Progress = Callable[[int, int], None]  # frames done, of how many
 
@@ -124,7 +124,7 @@ class Study:
         tensors = (t.detach().cpu().float().numpy() for t in state.values())
         plans = [(s.plan(self.detector.stages), s.views) for s in self.settings]
         return {
-            "versions": digest(FORMAT, __version__, version("torch")),
+            "versions": digest(FORMAT, *sorted(_PACKAGE.rglob("*.py")), version("torch")),
             "detector": digest(self.detector.recipe),
             "weights": digest(*tensors),
             "settings": digest(plans),

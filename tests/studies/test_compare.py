@@ -121,6 +121,14 @@ def test_another_run_is_not_overwritten_and_changed_data_is_not_reused(
     assert len(frames_seen) == 4
 
 
+def test_work_is_not_reused_after_an_upgrade(portraits, tmp_path, frames_seen, monkeypatch):
+    monkeypatch.setattr("stable_nms_plugin.studies.study._PACKAGE", tmp_path)
+    for code in ("old", "old", "new"):
+        (tmp_path / "module.py").write_text(code)
+        compare(portraits, tmp_path / "out", "--images", ":1", "--overwrite")
+    assert len(frames_seen) == 8
+
+
 def test_a_sweeps_point_is_a_two_frame_run(portraits, tmp_path):
     sweeps = compare(
         portraits, tmp_path / "a", "--images", ":2", "--sweep", "right,rotation", "--amounts", "1-2"
