@@ -38,7 +38,7 @@ def clustered(count: int, labels: int, threshold: float, side: float = 1000) -> 
     boxes = np.hstack([centres - sizes / 2, centres + sizes / 2])[owner]
     boxes += rng.normal(0, 0.08, (count, 4)) * np.tile(sizes[owner], 2) + 150
     scores = rng.uniform(0.05, 1, count)
-    classes = torch.tensor(rng.integers(labels, size=objects)[owner])
+    classes = torch.tensor(owner % labels)
     return Load(torch.tensor(boxes).float(), torch.tensor(scores).float(), classes, threshold)
 
 
