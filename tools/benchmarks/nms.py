@@ -93,7 +93,10 @@ if __name__ == "__main__":
     one_thread()
     cv2.setNumThreads(1)
     loads = synthetic_loads() | real_loads()
-    times = {name: race(runners(load), seconds=2, rounds=3) for name, load in loads.items()}
+    times = {
+        name: race(runners(load), seconds=6, rounds=5 if len(load.boxes) > SLOW_PEER_LIMIT else 30)
+        for name, load in loads.items()
+    }
     rows = [
         ["boxes, labels", *(f"{len(x.boxes):,}, {len(x.labels.unique())}" for x in loads.values())],
         ["torchvision, ms", *(f"{t['torchvision'] * 1e3:.3g}" for t in times.values())],
