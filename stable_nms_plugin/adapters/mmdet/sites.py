@@ -54,7 +54,10 @@ def our_options(config: Mapping[str, Any]) -> dict[str, Any]:
 
 def build_nms(config: Mapping[str, Any]) -> NMS:
     kind = config["type"]
-    return kind if isinstance(kind, NMS) else NMS_TYPES.build({"type": kind, **our_options(config)})
+    if isinstance(kind, NMS):
+        return kind
+    # Not `NMS_TYPES.build`, which would warn that MMDetection's scope has no such registry.
+    return NMS_TYPES.module_dict.get(kind, kind)(**our_options(config))
 
 
 def wrap_batched_nms() -> None:

@@ -61,7 +61,9 @@ def test_our_tool_swaps_nms_on_a_stock_config_and_importing_changes_nothing(few,
     stock = printed_metrics(python(MIM / "tools/test.py", STOCK_CONFIG, weights))
     ours = [ROOT / "tools/test.py", STOCK_CONFIG, weights]
     assert printed_metrics(python(*ours)) == stock
-    swapped = printed_metrics(python(*ours, "--cfg-options", "model.test_cfg.nms.type=AverageNMS"))
+    output = python(*ours, "--cfg-options", "model.test_cfg.nms.type=AverageNMS")
+    swapped = printed_metrics(output)
+    assert "Failed to search registry" not in output
     assert swapped.keys() == stock.keys() and swapped != stock
 
 
