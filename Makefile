@@ -10,7 +10,7 @@ DEMO := .envs/demo
 DEV := $(if $(CONDA),$(FRAMEWORKS),$(PIP))
 # Installed without their dependencies, which would replace torch and OpenCV: sahi, for MMDetection's
 # large images, and the tracker of the docs and the video benchmark.
-TRACKER := 'supervision==0.26.*' defusedxml
+TRACKER := 'supervision==0.26.*' defusedxml trackeval
 PYTEST := -m pytest -n auto --maxprocesses 4 --dist loadfile
 
 .PHONY: demo test test-pip test-detectron2 lint gpu benchmarks faces
@@ -56,7 +56,7 @@ conda_env = test -n "$(CONDA)" || { echo "this needs micromamba, mamba or conda"
 $(FRAMEWORKS)/ready: environment.yml setup.cfg
 	$(call conda_env,$(@D),$<)
 	$(@D)/bin/pip install -q 'numpy<2' -e '.[test]' fire shapely
-	$(@D)/bin/pip install -q --no-deps sahi $(TRACKER)
+	$(@D)/bin/pip install -q --no-deps sahi mmyolo prettytable wcwidth $(TRACKER)
 	touch $@
 
 $(DETECTRON2)/ready: .ci/detectron2.yml setup.cfg
@@ -66,8 +66,8 @@ $(DETECTRON2)/ready: .ci/detectron2.yml setup.cfg
 
 $(PIP)/ready: setup.cfg
 	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/pip install -q -e '.[test,video]'
-	$(@D)/bin/pip install -q --no-deps $(TRACKER)
+	$(@D)/bin/pip install -q -e '.[test]' transformers timm lap polars psutil requests
+	$(@D)/bin/pip install -q --no-deps ultralytics $(TRACKER)
 	touch $@
 
 $(DEMO)/ready: setup.cfg

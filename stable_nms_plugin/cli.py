@@ -8,7 +8,7 @@ import typer
 from typer import Option
 
 from . import __version__
-from .errors import InputError
+from .core.errors import InputError
 
 app = typer.Typer(
     help="Measure how much a detector's boxes jump, and what averaging NMS does about it.",

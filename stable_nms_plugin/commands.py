@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
-from .errors import InputError
+from .core.errors import InputError
 from .formats.video import check_video_support
 from .measures.stability import Scoring
+from .pipeline.settings import Setting, Stage, grid, parse_settings
 from .report.output import print_report, save_results, write_report
 from .report.render import render
-from .settings import Setting, Stage, grid, parse_settings
 from .studies import comparison, result_files, tuning
 from .studies.demo import demo_footage
 from .studies.footage import Footage
@@ -122,11 +122,11 @@ def _run(
     if not footage.labelled and scoring != Scoring(score_threshold=scoring.score_threshold):
         raise InputError("--iou, --matching and --area can't take effect without labels")
     # These load torch, which `score` and `report` do without.
-    from .studies.detectors import choose_device, load_detector
+    from .adapters.loading import load_detector
     from .studies.ranks import join
 
     ranks = join()
-    detector = load_detector(model.name, model.weights, choose_device(model.device, ranks.local))
+    detector = load_detector(model.name, model.weights, model.device)
     if model.classes is not None:
         detector.rename_classes([name.strip() for name in model.classes.split(",")])
     unknown = []

@@ -12,7 +12,7 @@ from torchvision.models.detection import fasterrcnn_mobilenet_v3_large_320_fpn
 
 from stable_nms_plugin.cli import app
 from stable_nms_plugin.formats.video import write_video
-from stable_nms_plugin.settings import parse_settings
+from stable_nms_plugin.pipeline.settings import parse_settings
 from tests.docs import blocks, commands, follow
 from tests.support import ROOT, coco_subset, widerface_of
 

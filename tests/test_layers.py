@@ -7,19 +7,19 @@ from importlib.util import resolve_name
 from tests.support import ROOT
 
 PACKAGE = "stable_nms_plugin"
-BASE = {"errors", "jit", "structures", "overlap"}
+BASE = {"core"}
 # Each layer, and those that it may import besides itself and the base.
 LAYERS = {
-    **dict.fromkeys([*BASE, "nms", "sequences", "formats", "frameworks"], ""),
+    **dict.fromkeys([*BASE, "nms", "sequences", "formats"], ""),
+    "video": "nms",
     "measures": "sequences",
-    "settings": "nms",
-    "video": "nms sequences settings",
-    "detector": "settings video",
-    "adapters": "nms sequences measures formats settings video detector",
-    "studies": "sequences measures formats settings video detector frameworks adapters",
-    "report": "measures formats studies",
-    "commands": "measures formats settings studies report",
-    "cli": "commands",
+    "pipeline": "nms sequences video",
+    "adapters": "nms sequences measures formats video pipeline",
+    "studies": "sequences measures formats video pipeline adapters",
+    "report": "measures formats pipeline studies",
+    "commands": "measures formats pipeline adapters studies report",
+    "api": "measures formats pipeline adapters studies report",
+    "cli": "api commands report",
     "__main__": "cli",
 }
 HOSTS = {
@@ -29,6 +29,9 @@ HOSTS = {
     "detectron2": "detectron2",
     "facenet_pytorch": "mtcnn",
     "torchvision": "torchvision",
+    "onnxruntime": "onnx",
+    "ultralytics": "ultralytics",
+    "transformers": "transformers",
 }
 FILES = {
     ".".join(path.relative_to(ROOT).with_suffix("").parts): path
@@ -58,7 +61,7 @@ def test_a_host_is_known_to_its_adapter_alone():
     for module in FILES:
         for name in set(imports(module)) - {"torchvision.ops"}:  # the tensor path's NMS kernel
             parts = name.removeprefix(f"{PACKAGE}.adapters.").split(".")
-            if name.startswith(f"{PACKAGE}.adapters.") and module.endswith("studies.detectors"):
+            if name.startswith(f"{PACKAGE}.adapters.") and module.endswith("adapters.loading"):
                 continue
             adapter = HOSTS.get(parts[0], parts[0] if parts[0] in HOSTS.values() else None)
             assert adapter is None or module.startswith(f"{PACKAGE}.adapters.{adapter}."), (

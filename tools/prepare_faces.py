@@ -9,8 +9,9 @@ from huggingface_hub import hf_hub_download
 from PIL import Image
 from safetensors.torch import load_file
 
+from stable_nms_plugin.core.boxes import area, extent
+from stable_nms_plugin.core.frames import Role
 from stable_nms_plugin.formats.widerface import read_widerface
-from stable_nms_plugin.structures import Role, area, extent
 
 
 def as_coco(widerface: Path, split: str) -> dict[str, object]:

@@ -10,8 +10,8 @@ import runpy
 import sys
 from pathlib import Path
 
-from stable_nms_plugin.errors import InputError
-from stable_nms_plugin.frameworks import framework_of
+from stable_nms_plugin.adapters.frameworks import framework_of
+from stable_nms_plugin.core.errors import InputError
 
 
 def test_mmdet() -> None:

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from ..errors import InputError
+from ..core.errors import InputError
+from ..core.fingerprints import digest
 
 
 class _Inert:
@@ -66,6 +67,12 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
     if not isinstance(content, dict):
         raise InputError(f"{path}: holds no state dict; save model.state_dict(), not the model")
     return content
+
+
+def model_fingerprint(model: torch.nn.Module, *recipe: object) -> str:
+    """A digest of the weights, and of whatever else decides the output, such as a config."""
+    tensors = (tensor.detach().cpu().float().numpy() for tensor in model.state_dict().values())
+    return digest(torch.__version__, *recipe, *tensors)
 
 
 def state_of(checkpoint: dict[str, Any]) -> dict[str, torch.Tensor]:

@@ -5,7 +5,7 @@ from typing import Any
 from torch import Tensor
 
 from ..nms.operator import Kept, suppress
-from ..settings import Choice, Stage
+from ..pipeline.settings import MethodSpec, Stage
 
 
 class NMS:
@@ -14,7 +14,7 @@ class NMS:
     method: str
 
     def __init__(self, **options: Any) -> None:
-        self.choice = Choice(self.method, tuple(options.items()))
+        self.choice = MethodSpec(self.method, tuple(options.items()))
 
     def __call__(self, boxes: Tensor, scores: Tensor, labels: Tensor, stage: Stage) -> Kept:
         return suppress(boxes, scores, labels, None, stage.options(self.choice))
@@ -46,5 +46,5 @@ class StableNMS(NMS):
 TYPES = {kind.method: kind for kind in (GreedyNMS, SoftNMS, AverageNMS, AverageIoUNMS, StableNMS)}
 
 
-def nms_for(choice: Choice) -> NMS:
+def nms_for(choice: MethodSpec) -> NMS:
     return TYPES[choice.method](**dict(choice.given))

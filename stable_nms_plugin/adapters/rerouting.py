@@ -8,11 +8,11 @@ from typing import Any
 
 from torch import Tensor
 
-from ..settings import Plan
-from ..structures import Detections
+from ..core.detections import Detections
+from ..pipeline.settings import Plan
 
 
-def rebound(function: Any, **names: Any) -> Any:
+def with_globals(function: Any, **names: Any) -> Any:
     """A copy of a host's function in which these global names mean something else.
 
     The hosts call NMS by its global name from the middle of long routines, and offer no hook. The
@@ -53,7 +53,9 @@ def computed_once(owner: Any, method: str) -> Iterator[None]:
         delattr(owner, method)
 
 
-def for_each_start(plans: Sequence[Plan], run: Callable[[Plan], Detections]) -> list[Detections]:
+def share_earlier_stages(
+    plans: Sequence[Plan], run: Callable[[Plan], Detections]
+) -> list[Detections]:
     """Run once for each distinct choice of the stages before the last."""
     shared = cache(run)
     return [shared(plan[:-1]) for plan in plans]

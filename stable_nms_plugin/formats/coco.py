@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import MAX_BOXES_IN_FRAME, MAX_FRAMES, InputError, check_limit
-from ..structures import Detections, Role, Truth
+from ..core.detections import Detections
+from ..core.errors import MAX_BOXES_IN_FRAME, MAX_FRAMES, InputError, check_limit
+from ..core.frames import Role, Truth
 from .dataset import Clip, Dataset, Picture, stills
 from .files import listing, number, read_json, whole_number
 from .masks import outline_and_area

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ..errors import InputError
-from ..structures import Array, Size, Truth
+from ..core.boxes import Array, Size
+from ..core.errors import InputError
+from ..core.frames import Truth
 
 BACKGROUND = "__background__"
 

@@ -3,8 +3,8 @@
 from collections.abc import Container, Sequence
 from pathlib import Path
 
-from ..errors import InputError
-from ..structures import Frame
+from ..core.errors import InputError
+from ..core.frames import Frame
 from . import coco, mot, voc
 from .dataset import Dataset
 from .files import listing

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-from ..errors import MAX_LABEL_FILE_BYTES, InputError, check_limit
+from ..core.errors import MAX_LABEL_FILE_BYTES, InputError, check_limit
 
 
 def read_bytes(path: Path, limit: int = MAX_LABEL_FILE_BYTES) -> bytes:

@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
-from ..errors import MAX_PIXELS, InputError, check_limit
-from ..structures import Array, Size
+from ..core.boxes import Array, Size
+from ..core.errors import MAX_PIXELS, InputError, check_limit
 from .dataset import Dataset, Picture, stills
 from .files import listing
 

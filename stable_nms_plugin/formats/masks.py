@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from pycocotools import mask as coco_mask
 
-from ..errors import MAX_PIXELS, check_limit
-from ..structures import Array
+from ..core.boxes import Array
+from ..core.errors import MAX_PIXELS, check_limit
 
 
 def outline_and_area(segmentation: Any) -> tuple[Array | None, float | None]:

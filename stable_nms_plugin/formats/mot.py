@@ -11,8 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..errors import MAX_BOXES_IN_FRAME, MAX_FRAMES, InputError, check_limit
-from ..structures import Array, Detections, Role, Truth
+from ..core.boxes import Array
+from ..core.detections import Detections
+from ..core.errors import MAX_BOXES_IN_FRAME, MAX_FRAMES, InputError, check_limit
+from ..core.frames import Role, Truth
 from .dataset import Clip, Dataset, Picture
 from .files import listing, number, read_lines, whole_number
 from .images import IMAGE_SUFFIXES

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from ..errors import MAX_FRAMES, MAX_PIXELS, InputError, check_limit, require
-from ..structures import Array
+from ..core.boxes import Array
+from ..core.errors import MAX_FRAMES, MAX_PIXELS, InputError, check_limit, require
 from .dataset import Clip, Dataset
 
 VIDEO_SUFFIXES = frozenset({".mp4", ".mkv", ".avi", ".mov", ".webm", ".m4v", ".mpg", ".wmv"})

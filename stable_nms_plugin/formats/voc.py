@@ -4,8 +4,9 @@ from pathlib import Path
 from typing import NamedTuple
 from xml.etree import ElementTree
 
-from ..errors import MAX_BOXES_IN_FRAME, MAX_XML_BYTES, InputError, check_limit
-from ..structures import Role, Size, Truth
+from ..core.boxes import Size
+from ..core.errors import MAX_BOXES_IN_FRAME, MAX_XML_BYTES, InputError, check_limit
+from ..core.frames import Role, Truth
 from .dataset import Dataset, Picture, stills
 from .files import listing, number, read_bytes, read_lines
 from .images import IMAGE_SUFFIXES

@@ -4,8 +4,8 @@ from collections import deque
 from collections.abc import Container
 from pathlib import Path, PurePosixPath
 
-from ..errors import MAX_BOXES_IN_FRAME, InputError, check_limit
-from ..structures import Role, Truth
+from ..core.errors import MAX_BOXES_IN_FRAME, InputError, check_limit
+from ..core.frames import Role, Truth
 from .dataset import Dataset, Picture, stills
 from .files import number, read_lines, whole_number
 from .images import IMAGE_SUFFIXES

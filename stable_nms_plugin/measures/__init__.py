@@ -1,6 +1,7 @@
 """How steady and how accurate detections are. See docs/measures.md."""
 
-from ..structures import Detections, Frame, Role, Truth
+from ..core.detections import Detections
+from ..core.frames import Frame, Role, Truth
 from .accuracy import accuracy
 from .curves import f_score, inlier_frequency, precision_recall, roc, roc_from_histograms
 from .regions import epipolar_errors, overlap_errors, repeatability

@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from ..jit import kernel
-from ..overlap import overlaps
-from ..structures import Array, Frame, Role, area
+from ..core.boxes import Array, area
+from ..core.frames import Frame, Role
+from ..core.jit import kernel
+from ..core.overlap import overlaps
 from .matching import COCO_THRESHOLDS, contenders, match_in_order
 from .trajectories import mean
 
@@ -34,10 +35,10 @@ _FIGURES = {
 
 def accuracy(frames: Sequence[Frame], score_threshold: float | None = None) -> dict[str, Any]:
     """The twelve figures as means over the groups of frames, and each group's under `frames`."""
-    return Verdicts(frames, score_threshold).figures()
+    return MatchedDetections(frames, score_threshold).figures()
 
 
-class Verdicts:
+class MatchedDetections:
     """Whether each detection is right, for every IoU threshold and range of sizes."""
 
     def __init__(self, frames: Sequence[Frame], score_threshold: float | None = None) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.integrate import trapezoid
 
-from ..structures import Array
+from ..core.boxes import Array
 
 
 class ROC(NamedTuple):

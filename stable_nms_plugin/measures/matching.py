@@ -2,9 +2,11 @@
 
 import numpy as np
 
-from ..jit import kernel
-from ..overlap import assign, best_pairs, overlaps
-from ..structures import Array, Detections, Frame, Role
+from ..core.boxes import Array
+from ..core.detections import Detections
+from ..core.frames import Frame, Role
+from ..core.jit import kernel
+from ..core.overlap import assign, best_pairs, overlaps
 
 MATCHINGS = ("coco", "optimal")
 COCO_THRESHOLDS = np.linspace(0.5, 0.95, 10)

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..overlap import assign
+from ..core.boxes import Array, Size, centre, extent
+from ..core.overlap import assign
 from ..sequences.warps import move_points
-from ..structures import Array, Size, centre, extent
 
 _SLICES = 64  # the area of an intersection is then right to 0.1%
 

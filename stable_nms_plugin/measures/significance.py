@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from scipy import stats
 
-from ..structures import Array
+from ..core.boxes import Array
 from .trajectories import Trajectories
 
 RESAMPLES = 300

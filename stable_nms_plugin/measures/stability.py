@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError, check_choice
-from ..overlap import overlaps
-from ..structures import Frame
+from ..core.errors import InputError, check_choice
+from ..core.frames import Frame
+from ..core.overlap import overlaps
 from .accuracy import SIZES, accuracy
 from .matching import COCO_THRESHOLDS, MATCHINGS, contenders, match_objects
 from .trajectories import Sighting, Trajectories, mean, trace

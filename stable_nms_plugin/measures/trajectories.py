@@ -6,8 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..core.boxes import Array, area, centre, extent
+from ..core.detections import Detections
+from ..core.frames import Frame, Truth
 from ..sequences.warps import move_points
-from ..structures import Array, Detections, Frame, Truth, area, centre, extent
 
 
 class Sighting(NamedTuple):

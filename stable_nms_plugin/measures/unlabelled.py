@@ -9,9 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..overlap import assign, overlaps
+from ..core.boxes import Array, area, centre, clip_to, extent
+from ..core.detections import Detections
+from ..core.frames import Frame, Truth, by_sequence
+from ..core.overlap import assign, overlaps
 from ..sequences.labels import MIN_VISIBLE, move_boxes, move_detections, visible
-from ..structures import Array, Detections, Frame, Truth, area, by_sequence, centre, clip_to, extent
 from .regions import overlap_errors, repeatability, seen_in
 from .trajectories import Sighting, Trajectories, mean
 

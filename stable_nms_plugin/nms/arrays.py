@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ..structures import Array
+from ..core.boxes import Array
 from . import kernels
 from .options import Options, refuse_negative_scores, vote_floor
 

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from ..jit import inlined, kernel
-from ..structures import Array
+from ..core.boxes import Array
+from ..core.jit import inlined, kernel
 
 X1, Y1, X2, Y2, SCORE = range(5)
 _ONE, _BITS = np.uint64(1), np.uint64(64)  # unsigned, or numba would mix them into floats

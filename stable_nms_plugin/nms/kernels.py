@@ -4,8 +4,8 @@ import heapq
 
 import numpy as np
 
-from ..jit import inlined, kernel
-from ..structures import Array
+from ..core.boxes import Array
+from ..core.jit import inlined, kernel
 from .grid import SCORE, X1, X2, Y1, Y2, Grid, box_at, build, find, reach_of
 from .sorting import by_falling_score, number_groups
 

@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..structures import Detections
 from .arrays import suppress_arrays
 from .options import Options, check_shapes, make_options
 
@@ -117,13 +116,6 @@ def _tensors() -> Any:
     if _TENSORS not in sys.modules:
         from . import tensors  # noqa: F401
     return sys.modules[_TENSORS]
-
-
-def suppress_detections(candidates: Detections, options: Options) -> Detections:
-    kept = suppress(
-        candidates.boxes, candidates.scores, candidates.labels, candidates.landmarks, options
-    )
-    return Detections(kept.boxes, kept.scores, kept.labels, kept.extras)
 
 
 def _scriptable() -> Any:

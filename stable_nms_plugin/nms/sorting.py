@@ -6,8 +6,8 @@ little-endian, as on every machine that numba runs on.
 
 import numpy as np
 
-from ..jit import kernel
-from ..structures import Array
+from ..core.boxes import Array
+from ..core.jit import kernel
 
 _WORD = np.uint64(32)
 

@@ -7,9 +7,10 @@ import numpy as np
 from matplotlib.font_manager import findfont
 from PIL import Image, ImageDraw, ImageFont
 
-from ..errors import InputError
+from ..core.boxes import Array, Size, size_of
+from ..core.detections import Detections
+from ..core.errors import InputError
 from ..formats.video import write_video
-from ..structures import Array, Detections, Size, size_of
 from ..studies.study import Study
 from .plots import AFTER, BEFORE
 

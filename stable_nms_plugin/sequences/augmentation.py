@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError, require
-from ..structures import Array
+from ..core.boxes import Array
+from ..core.errors import InputError, require
 
 
 class Augmentation:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image
 
-from ..errors import check_choice
-from ..structures import Array
+from ..core.boxes import Array
+from ..core.errors import check_choice
 from .warps import Warp
 
 CAMERAS = ("smooth", "abrupt")

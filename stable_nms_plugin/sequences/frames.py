@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError, check_choice
-from ..structures import Array, Frame, Truth, size_of
+from ..core.boxes import Array, size_of
+from ..core.errors import InputError, check_choice
+from ..core.frames import Frame, Truth
 from .augmentation import Augmentation
 from .camera import Exposure
 from .labels import LABEL_STYLES, move_truth

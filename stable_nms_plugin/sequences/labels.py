@@ -5,7 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..structures import Array, Detections, Size, Truth, area, centre, clip_to, extent
+from ..core.boxes import Array, Size, area, centre, clip_to, extent
+from ..core.detections import Detections, Kind, located
+from ..core.frames import Truth
 from .warps import move_points
 
 LABEL_STYLES = ("tight", "corners")
@@ -56,12 +58,14 @@ def move_boxes(boxes: Array, homography: Array) -> Array:
 
 
 def move_detections(detections: Detections, homography: Array) -> Detections:
-    points = detections.landmarks
-    return replace(
-        detections,
-        boxes=move_boxes(detections.boxes, homography),
-        landmarks=None if points is None else move_points(points, homography),
-    )
+    """Move the boxes and every field of points. A point that has no position stays as it is."""
+    moved = {}
+    for name, field in detections.fields.items():
+        if field.kind is Kind.POINTS:
+            moved[name] = points = field.values.astype(np.float64)
+            known = located(points)
+            points[known, :2] = move_points(points[known, :2], homography)
+    return detections.with_values(boxes=move_boxes(detections.boxes, homography), **moved)
 
 
 def _unit_shape(outline: Array | None) -> Array:

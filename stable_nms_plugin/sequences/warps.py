@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..errors import MAX_PIXELS, InputError, check_limit
-from ..structures import Array, Size, size_of
+from ..core.boxes import Array, Size, size_of
+from ..core.errors import MAX_PIXELS, InputError, check_limit
 
 
 @dataclass(frozen=True)

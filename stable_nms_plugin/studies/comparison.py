@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..settings import Setting
+from ..pipeline.settings import Setting
 from .examples import most_moved
 from .study import Study
 from .summary import summarise_runs

@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from ..measures.accuracy import Verdicts
+from ..core.boxes import Array
+from ..core.frames import Frame
+from ..core.overlap import assign
+from ..measures.accuracy import MatchedDetections
 from ..measures.curves import f_score, inlier_frequency, precision_recall, roc
 from ..measures.stability import Scoring, headline
 from ..measures.trajectories import trace
 from ..measures.unlabelled import ViewPair, link_warped, pooled_repeatability, summarise_tracks
-from ..overlap import assign
-from ..structures import Array, Frame
 from .footage import Motion
 
 _POINTS = 100
@@ -20,7 +21,7 @@ _SAME_REGION = 0.5
 
 
 def detection_curves(
-    verdicts: Verdicts, classes: Sequence[str], confidence: float
+    verdicts: MatchedDetections, classes: Sequence[str], confidence: float
 ) -> dict[str, Any]:
     scores, labels, correct, objects = verdicts.at_half_overlap()
     curve, receiver = (

@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from ..errors import InputError
+from ..core.boxes import Array, centre, extent
+from ..core.errors import InputError
+from ..core.frames import Frame
 from ..measures.stability import Scoring
 from ..measures.trajectories import Sighting, trace
 from ..measures.unlabelled import link_warped
-from ..structures import Array, Frame, centre, extent
 from .footage import Footage
 
 _COUNT = 6

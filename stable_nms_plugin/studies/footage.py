@@ -4,14 +4,15 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ..errors import MAX_FRAMES, InputError, check_limit
+from ..core.boxes import Array, size_of
+from ..core.errors import MAX_FRAMES, InputError, check_limit
+from ..core.frames import Frame
 from ..formats.dataset import Dataset
 from ..formats.images import read_image
 from ..formats.video import DEFAULT_RATE, VideoFile
 from ..sequences import FOUR_FRAMES, FrameSequence
 from ..sequences.camera import camera_path
 from ..sequences.frames import small_warps, sweep
-from ..structures import Array, Frame, size_of
 
 
 @dataclass(frozen=True)

@@ -3,11 +3,12 @@
 from pathlib import Path
 from typing import Any
 
-from ..errors import InputError
+from ..core.detections import Detections
+from ..core.errors import InputError
+from ..core.frames import Frame
 from ..formats.coco import CocoFile
 from ..formats.mot import MotFile, find_label_files
 from ..measures.stability import ERRORS, Scoring
-from ..structures import Detections, Frame
 from .provenance import provenance
 from .store import claim, digest
 from .summary import summarise_runs
@@ -27,7 +28,9 @@ def score(
     runs = [(name, labels.frames(path)) for name, path in zip(names, results)]
     fingerprint = digest(*labels.files)
     found = (f.detections for _, frames in runs for f in frames)
-    detections = digest(names, *(column for one in found for column in vars(one).values()))
+    detections = digest(
+        names, *(column for one in found for column in (one.boxes, one.scores, one.labels))
+    )
     identity = {"data": fingerprint, "detections": detections, "scoring": digest(scoring)}
     claim(out, identity, overwrite)
     summary = summarise_runs(runs, scoring, labels.classes)

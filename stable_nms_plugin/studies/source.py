@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ..errors import MAX_FRAMES, InputError, check_choice, check_limit
+from ..core.errors import MAX_FRAMES, InputError, check_choice, check_limit
 from ..formats.discover import read_dataset
 from ..sequences.labels import LABEL_STYLES
 from .footage import Footage, Motion

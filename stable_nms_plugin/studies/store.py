@@ -1,6 +1,5 @@
 """A study's folder: whose it is, and the detections stored so far. See docs/formats.md."""
 
-import hashlib
 import io
 import json
 import os
@@ -12,9 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError
+from ..core.boxes import Array
+from ..core.detections import Detections
+from ..core.errors import InputError
+from ..core.fingerprints import digest  # noqa: F401
+from ..core.frames import Frame, Truth
 from ..formats.files import read_json
-from ..structures import Array, Detections, Frame, Truth
 
 FORMAT = 1
 _OUTPUTS = (
@@ -26,22 +28,6 @@ _OUTPUTS = (
     "before_after.png",
 )
 _TRUTH = ("boxes", "labels", "ids", "roles", "areas")
-
-
-def digest(*parts: Any) -> str:
-    """A fingerprint of texts, arrays and the contents of files."""
-    state = hashlib.sha256()
-    for part in parts:
-        if isinstance(part, np.ndarray):
-            state.update(part.tobytes())
-        elif not isinstance(part, Path):
-            state.update(repr(part).encode())
-        elif part.is_file() and os.access(part, os.R_OK):
-            with part.open("rb") as file:
-                for block in iter(lambda: file.read(1 << 20), b""):
-                    state.update(block)
-        state.update(b"\0")
-    return state.hexdigest()[:24]
 
 
 def write_whole(path: Path, content: bytes) -> None:

@@ -8,11 +8,11 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..detector import Detector
-from ..errors import InputError, check_choice
+from ..core.errors import InputError
+from ..core.frames import Frame, by_sequence
 from ..measures.stability import Scoring
-from ..settings import Setting
-from ..structures import Detections, Frame, by_sequence
+from ..pipeline.detector import Detector
+from ..pipeline.settings import Setting
 from ..video.stabilizer import VideoStabilizer
 from .footage import Footage
 from .provenance import provenance
@@ -92,8 +92,8 @@ class Study:
         for sequence in by_sequence(frames):
             stabiliser.reset()
             for frame in sequence:
-                steady = stabiliser.update(**vars(frame.detections))
-                result.append(frame.with_detections(Detections(*steady[:4])))
+                steady = stabiliser.update(frame.detections)
+                result.append(frame.with_detections(steady))
         return result
 
     def record(self) -> dict[str, Any]:
@@ -120,13 +120,10 @@ class Study:
     @cached_property
     def _work(self) -> dict[str, str]:
         """All that decides the detections, other than the data."""
-        state = self.detector.model.state_dict()
-        tensors = (t.detach().cpu().float().numpy() for t in state.values())
         plans = [(s.plan(self.detector.stages), s.views) for s in self.settings]
         return {
             "versions": digest(FORMAT, *sorted(_PACKAGE.rglob("*.py")), version("torch")),
-            "detector": digest(self.detector.recipe),
-            "weights": digest(*tensors),
+            "weights": self.detector.fingerprint() or "",
             "settings": digest(plans),
             "frames": digest(self.footage.motion),
         }
@@ -169,6 +166,4 @@ class Study:
 def _stabiliser(setting: Setting) -> VideoStabilizer | None:
     if setting.video is None:
         return None
-    for name, _ in setting.video:
-        check_choice("an option of +video", name, ["hold"])
     return VideoStabilizer(**dict(setting.video))

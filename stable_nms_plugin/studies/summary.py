@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from ..core.boxes import Array
+from ..core.frames import Frame
 from ..measures import significance
-from ..measures.accuracy import Verdicts
+from ..measures.accuracy import MatchedDetections
 from ..measures.stability import Scoring, summarise
 from ..measures.trajectories import Trajectories, trace
 from ..measures.unlabelled import link_warped, summarise_tracks, video_steadiness, view_pairs
-from ..structures import Array, Frame
 from .curves import detection_curves, repeatability_curves, sweep_curves
 from .footage import Motion
 
@@ -93,7 +94,7 @@ def _measure(
     elif classes is None:
         run["unlabelled"] = video_steadiness(frames, confidence)
     if classes is not None:
-        levels, verdicts = scoring.trace(frames), Verdicts(frames, scoring.score_threshold)
+        levels, verdicts = scoring.trace(frames), MatchedDetections(frames, scoring.score_threshold)
         run["stability"], run["accuracy"] = summarise(levels, classes), verdicts.figures()
         run["curves"] |= detection_curves(verdicts, classes, confidence)
         trajectories = levels[0]

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError
-from ..measures.accuracy import Verdicts
+from ..core.errors import InputError
+from ..measures.accuracy import MatchedDetections
 from ..measures.stability import headline
-from ..settings import Setting, Stage
+from ..pipeline.settings import Setting, Stage
 from .comparison import compare
 from .study import Study
 
@@ -61,7 +61,7 @@ def tune(study: Study, budget: Budget) -> dict[str, Any]:
     trials: list[dict[str, Any]] = []
     for number, setting in enumerate(study.settings):
         frames = [frame for frame in study.frames(number) if frame.sequence in choosing]
-        verdicts = Verdicts(frames, study.scoring.score_threshold)
+        verdicts = MatchedDetections(frames, study.scoring.score_threshold)
         ap = verdicts.weighted_ap(np.ones(verdicts.sequences))
         trials.append({"name": setting.name, "AP": ap} | headline(study.scoring.trace(frames)))
     if trials[0]["SE"] is None:

@@ -1,1 +1,1 @@
-"""Averaging over more than one look at a scene: earlier frames, or pooled views of one frame."""
+"""The stabiliser, which steadies detections over the frames of a video."""

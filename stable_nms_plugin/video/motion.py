@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from ..jit import kernel
-from ..structures import Array, Detections, centre, extent
+from ..core.boxes import Array, centre, extent
+from ..core.detections import Detections
+from ..core.jit import kernel
 
 _WITNESSES = 12  # the most confident boxes of each frame
 _CLEARLY = 1.15  # times the agreement of no shift

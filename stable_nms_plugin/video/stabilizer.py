@@ -6,10 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..errors import InputError
+from ..core.boxes import Array, area, centre, extent
+from ..core.detections import Detections
+from ..core.errors import InputError
+from ..core.frames import Rows
+from ..core.overlap import best_pairs, overlaps
 from ..nms.options import check_shapes
-from ..overlap import best_pairs, overlaps
-from ..structures import Array, Detections, Rows, area, centre, extent
 from .motion import shared_drift, sudden_shift
 
 # Chosen on half of the COCO sample under smooth and abrupt camera paths, and on MOT16-11.
@@ -87,13 +89,22 @@ class VideoStabilizer:
         self._camera = np.zeros(2)
 
     def update(
-        self, boxes: Any, scores: Any, labels: Any = None, landmarks: Any = None
-    ) -> Stabilized:
+        self,
+        boxes: Any,
+        scores: Any = None,
+        labels: Any = None,
+        landmarks: Any = None,
+        size: Any = None,
+    ) -> Any:
         """Take one frame's detections, after NMS: `(N, 4)`, `(N,)`, `(N,)` and `(N, K, 2)`.
 
         Tensors give tensors and arrays give arrays. A row that is not finite, or whose box has no
         area, is dropped.
         """
+        if isinstance(boxes, Detections):
+            return Detections(
+                *self.update(boxes.boxes, boxes.scores, boxes.labels, boxes.landmarks)[:4]
+            )
         found = _detections(boxes, scores, labels, landmarks)
         with np.errstate(invalid="ignore"):
             rows = np.flatnonzero(
@@ -108,6 +119,9 @@ class VideoStabilizer:
             None if landmarks is None else _like(result.landmarks, landmarks),
             _like(indices, boxes, keep_type=True),
         )
+
+    def flush(self) -> list[Any]:
+        return []
 
     def _step(self, found: Detections) -> Detections:
         memory, fresh = self._memory, _Memory.of(found, _NEWCOMER)

@@ -7,7 +7,7 @@ import torch
 
 from stable_nms_plugin.adapters.checkpoints import load_weights, read_checkpoint
 from stable_nms_plugin.adapters.versions import check_host
-from stable_nms_plugin.errors import InputError
+from stable_nms_plugin.core.errors import InputError
 
 
 class Touches:

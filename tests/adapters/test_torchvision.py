@@ -12,8 +12,8 @@ from torchvision.models.detection.backbone_utils import resnet_fpn_backbone
 
 from stable_nms_plugin.adapters.torchvision import stabilize
 from stable_nms_plugin.adapters.torchvision.detector import TorchvisionDetector
-from stable_nms_plugin.errors import InputError
-from stable_nms_plugin.settings import parse_settings
+from stable_nms_plugin.core.errors import InputError
+from stable_nms_plugin.pipeline.settings import parse_settings
 from tests.nms.test_export import HAS_DYNAMO_EXPORTER
 
 pytestmark = pytest.mark.filterwarnings("ignore")

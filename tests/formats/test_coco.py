@@ -5,11 +5,11 @@ import pytest
 from numpy.testing import assert_allclose
 from pycocotools import mask as coco_mask
 
-from stable_nms_plugin.errors import InputError
+from stable_nms_plugin.core.errors import InputError
+from stable_nms_plugin.core.frames import Role
 from stable_nms_plugin.formats.coco import CocoFile
 from stable_nms_plugin.formats.discover import read_dataset
 from stable_nms_plugin.formats.masks import outline_and_area
-from stable_nms_plugin.structures import Role
 
 
 def labels(first=1, second=2, **fields):

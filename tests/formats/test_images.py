@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from stable_nms_plugin.errors import InputError
+from stable_nms_plugin.core.errors import InputError
 from stable_nms_plugin.formats.discover import read_dataset
 from stable_nms_plugin.formats.images import read_image
 from stable_nms_plugin.formats.video import VideoFile, write_video

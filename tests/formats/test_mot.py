@@ -1,8 +1,8 @@
 import pytest
 
-from stable_nms_plugin.errors import InputError
+from stable_nms_plugin.core.errors import InputError
+from stable_nms_plugin.core.frames import Role
 from stable_nms_plugin.formats.mot import MotFile
-from stable_nms_plugin.structures import Role
 
 CLEAN = "1,7,11,21,30.5,40,1,1,1\n3,7,13,21,30.5,40,1,1,1\n"
 BOXES = [[[10, 20, 40.5, 60]], [], [[12, 20, 42.5, 60]]]

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from stable_nms_plugin.errors import InputError
+from stable_nms_plugin.core.errors import InputError
+from stable_nms_plugin.core.frames import Role
 from stable_nms_plugin.formats.discover import read_dataset
-from stable_nms_plugin.structures import Role
 
 XML = """
 <?xml version="1.0"?>

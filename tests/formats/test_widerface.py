@@ -1,6 +1,6 @@
 import pytest
 
-from stable_nms_plugin.errors import InputError
+from stable_nms_plugin.core.errors import InputError
 from stable_nms_plugin.formats.discover import read_dataset
 
 TEXT = """0--A/none.jpg

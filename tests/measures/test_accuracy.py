@@ -8,7 +8,7 @@ from pycocotools.cocoeval import COCOeval
 
 from stable_nms_plugin.formats.coco import CocoFile
 from stable_nms_plugin.measures import Detections, Frame, Role, Truth, accuracy
-from stable_nms_plugin.measures.accuracy import Verdicts
+from stable_nms_plugin.measures.accuracy import MatchedDetections
 
 
 @pytest.fixture(scope="module")
@@ -55,7 +55,7 @@ def test_a_weight_counts_as_that_many_copies(scored):
     ]
     weights = np.random.default_rng(0).integers(3, size=30)
     copies = [replace(f, sequence=n) for n, f in enumerate(np.repeat(frames, weights))]
-    assert Verdicts(frames).weighted_ap(weights.astype(float)) == pytest.approx(
+    assert MatchedDetections(frames).weighted_ap(weights.astype(float)) == pytest.approx(
         accuracy(copies)["AP"]
     )
 

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from stable_nms_plugin.core.boxes import centre, extent
 from stable_nms_plugin.measures import epipolar_errors, overlap_errors, repeatability
 from stable_nms_plugin.sequences import Warp
 from stable_nms_plugin.sequences.warps import move_points
-from stable_nms_plugin.structures import centre, extent
 
 
 def test_a_turn_does_not_inflate_a_circle():

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from stable_nms_plugin.measures import Detections, Frame, Truth, significance
-from stable_nms_plugin.measures.accuracy import Verdicts
+from stable_nms_plugin.measures.accuracy import MatchedDetections
 from stable_nms_plugin.measures.trajectories import Trajectories
 
 IMAGES = 40
@@ -64,7 +64,7 @@ def test_so_are_equally_accurate_ones(monkeypatch):
         aps, draws = [], []
         for _ in range(2):
             noise = rng.normal(0, 1, (20, 3, 4)) * rng.uniform(1, 8, (20, 1, 1))
-            verdicts = Verdicts(
+            verdicts = MatchedDetections(
                 [
                     Frame(
                         n, 0, truth, Detections(truth.boxes + noise[n], rng.random(3), truth.labels)

@@ -4,10 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from stable_nms_plugin.errors import InputError
+from stable_nms_plugin.core.boxes import centre, extent
+from stable_nms_plugin.core.errors import InputError
+from stable_nms_plugin.core.frames import Truth
 from stable_nms_plugin.sequences import FOUR_FRAMES, FrameSequence, Warp
 from stable_nms_plugin.sequences.camera import camera_path
-from stable_nms_plugin.structures import Truth, centre, extent
 
 BOX = [70, 50, 110, 80]
 

@@ -12,7 +12,7 @@ from PIL import Image
 pytest.importorskip("facenet_pytorch")
 
 from stable_nms_plugin.adapters.mtcnn.detector import MTCNNDetector
-from stable_nms_plugin.errors import InputError
+from stable_nms_plugin.core.errors import InputError
 from stable_nms_plugin.formats.video import VideoFile, write_video
 from tests.support import FACE, command, mot_sequence, on_ranks, python, results_of, widerface_of
 

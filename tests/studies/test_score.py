@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.optimize import linear_sum_assignment
 
-from stable_nms_plugin.errors import InputError
+from stable_nms_plugin.core.errors import InputError
 from tests.formats.test_coco import labels, saved
 from tests.measures.reference import plain_stability
 from tests.support import iou, results_of

@@ -4,7 +4,7 @@ import torch
 from numpy.testing import assert_allclose, assert_array_equal
 
 from stable_nms_plugin import VideoStabilizer
-from stable_nms_plugin.errors import InputError
+from stable_nms_plugin.core.errors import InputError
 from tests.support import clustered
 
 BOXES = np.array([[10.0, 10, 50, 70], [100, 30, 130, 60], [200, 100, 280, 220]])

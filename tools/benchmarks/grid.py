@@ -5,8 +5,8 @@ import time
 import numpy as np
 from harness import faces_rcnn, load_detector, one_thread, print_table, sample_images
 
-from stable_nms_plugin.detector import Detector
-from stable_nms_plugin.settings import grid
+from stable_nms_plugin.pipeline.detector import Detector
+from stable_nms_plugin.pipeline.settings import grid
 
 
 def measure(name: str, detector: Detector) -> list[str]:

@@ -11,10 +11,10 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from stable_nms_plugin.detector import Detector
+from stable_nms_plugin.adapters.loading import load_detector
 from stable_nms_plugin.formats.discover import read_dataset
 from stable_nms_plugin.formats.images import read_image
-from stable_nms_plugin.studies.detectors import load_detector
+from stable_nms_plugin.pipeline.detector import Detector
 
 ROOT = Path(__file__).resolve().parents[2]
 DATA = Path(os.environ.get("STABLE_NMS_DATA", "data"))

@@ -27,7 +27,7 @@ import torchvision
 from stable_nms_plugin import multi_nms
 from stable_nms_plugin.adapters.mmdet import sites
 from stable_nms_plugin.adapters.mtcnn import StableMTCNN, cascade
-from stable_nms_plugin.settings import GREEDY
+from stable_nms_plugin.pipeline.settings import GREEDY
 
 SLOW_PEER_LIMIT = 10_000  # boxes, past which ensemble-boxes' Python loops take minutes
 

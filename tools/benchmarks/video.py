@@ -17,7 +17,7 @@ import supervision
 from stable_nms_plugin import VideoStabilizer
 from stable_nms_plugin.formats.mot import MotFile
 from stable_nms_plugin.measures import Detections, Frame, accuracy, stability
-from stable_nms_plugin.settings import parse_settings
+from stable_nms_plugin.pipeline.settings import parse_settings
 from stable_nms_plugin.studies.footage import Footage, Motion
 
 CONFIDENCE = 0.3

@@ -21,11 +21,11 @@ from detectron2.modeling.roi_heads import CascadeROIHeads, Res5ROIHeads, Standar
 from detectron2.utils.registry import Registry
 from torch import Tensor
 
-from ... import settings
-from ...errors import InputError
-from ...settings import Choice, Stage
+from ...core.errors import InputError
+from ...pipeline import settings
+from ...pipeline.settings import MethodSpec, Stage
 from ..nms_types import NMS, TYPES, nms_for
-from ..rerouting import rebound, write_back
+from ..rerouting import with_globals, write_back
 
 NMS_REGISTRY = Registry("NMS")
 for _kind in TYPES.values():
@@ -37,9 +37,9 @@ def build_nms(nms: str | NMS) -> NMS:
         return nms
     name, colon, options = nms.partition(":")
     if name not in NMS_REGISTRY:
-        return nms_for(Choice.parse(nms))
+        return nms_for(MethodSpec.parse(nms))
     kind = NMS_REGISTRY.get(name)
-    return kind(**dict(Choice.parse(kind.method + colon + options).given))
+    return kind(**dict(MethodSpec.parse(kind.method + colon + options).given))
 
 
 class Site:
@@ -81,13 +81,13 @@ class StableRPN(Site, RPN):
 
     def stage(self) -> Stage:
         limit = self.post_nms_topk[False]
-        return settings.RPN.having(iou_threshold=self.nms_thresh, max_output=limit)
+        return settings.RPN.with_defaults(iou_threshold=self.nms_thresh, max_output=limit)
 
     def predict_proposals(self, *arguments: Any) -> Any:
         if self.training:
             return super().predict_proposals(*arguments)
-        find = rebound(proposal_utils.find_top_rpn_proposals, batched_nms=self.batched_nms)
-        return rebound(RPN.predict_proposals, find_top_rpn_proposals=find)(self, *arguments)
+        find = with_globals(proposal_utils.find_top_rpn_proposals, batched_nms=self.batched_nms)
+        return with_globals(RPN.predict_proposals, find_top_rpn_proposals=find)(self, *arguments)
 
     def batched_nms(
         self, boxes: Tensor, scores: Tensor, labels: Tensor, threshold: float
@@ -126,7 +126,7 @@ class _ROISite(Site):
 
     def stage(self) -> Stage:
         threshold, limit = self.predictor.test_nms_thresh, self.predictor.test_topk_per_image
-        return settings.ROI_HEAD.having(
+        return settings.ROI_HEAD.with_defaults(
             iou_threshold=threshold, max_output=None if limit < 0 else limit
         )
 
@@ -134,9 +134,9 @@ class _ROISite(Site):
         self.predictor.test_topk_per_image = limit
 
     def with_our_nms(self, routine: Any) -> Any:
-        one = rebound(fast_rcnn.fast_rcnn_inference_single_image, batched_nms=self.batched_nms)
-        each = rebound(fast_rcnn.fast_rcnn_inference, fast_rcnn_inference_single_image=one)
-        return rebound(routine, fast_rcnn_inference=each)
+        one = with_globals(fast_rcnn.fast_rcnn_inference_single_image, batched_nms=self.batched_nms)
+        each = with_globals(fast_rcnn.fast_rcnn_inference, fast_rcnn_inference_single_image=one)
+        return with_globals(routine, fast_rcnn_inference=each)
 
 
 def _predict(heads: _ROISite, *arguments: Any) -> Any:
@@ -170,14 +170,14 @@ class _DenseSite(Site):
 
     def stage(self) -> Stage:
         threshold, limit = self.test_nms_thresh, self.max_detections_per_image
-        return settings.DENSE_HEAD.having(iou_threshold=threshold, max_output=limit)
+        return settings.DENSE_HEAD.with_defaults(iou_threshold=threshold, max_output=limit)
 
     def set_limit(self, limit: int) -> None:
         self.max_detections_per_image = limit
 
     def inference_single_image(self, *arguments: Any) -> Any:
         stock = super().inference_single_image.__func__  # type: ignore[misc]
-        return rebound(stock, batched_nms=self.batched_nms)(self, *arguments)
+        return with_globals(stock, batched_nms=self.batched_nms)(self, *arguments)
 
 
 @META_ARCH_REGISTRY.register()

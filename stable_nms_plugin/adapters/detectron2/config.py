@@ -16,7 +16,7 @@ from detectron2.modeling import (
 )
 from detectron2.utils.file_io import PathHandler, PathManager
 
-from ...errors import InputError
+from ...core.errors import InputError
 from .components import Site
 
 

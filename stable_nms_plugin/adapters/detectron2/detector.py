@@ -15,23 +15,23 @@ from detectron2.data import DatasetMapper, MetadataCatalog, transforms
 from detectron2.modeling import build_model
 from detectron2.utils.file_io import PathManager
 
-from ...detector import Detector
-from ...errors import InputError
-from ...settings import Plan, Setting
-from ...structures import Array, Detections, size_of
-from ..checkpoints import load_weights, read_checkpoint, state_of
+from ...core.boxes import Array, size_of
+from ...core.detections import Detections
+from ...core.errors import InputError
+from ...pipeline.detector import Detector
+from ...pipeline.settings import Plan, Setting
+from ..checkpoints import load_weights, model_fingerprint, read_checkpoint, state_of
+from ..devices import choose_device
 from ..nms_types import nms_for
-from ..rerouting import computed_once, for_each_start
+from ..rerouting import computed_once, share_earlier_stages
 from .components import sites_of
-from .views import candidates_of, letting_all_through
+from .views import candidates_of, without_suppression
 
 _NAME_KEYS = {"RPN": "PROPOSAL_GENERATOR.NAME", "ROI_HEADS": "ROI_HEADS.NAME"}
 _LAZY_KEYS = {"RPN": "model.proposal_generator", "ROI_HEADS": "model.roi_heads"}
 
 
 class Detectron2Detector(Detector):
-    clips_output = True
-
     def __init__(self, path: Path, weights: Path | None, device: str) -> None:
         self._lazy = path.suffix == ".py"
         if self._lazy:
@@ -53,6 +53,7 @@ class Detectron2Detector(Detector):
             raise InputError(f"{path}: the model gives proposals, and no instances to score")
         _load(self.model, weights or Path(PathManager.get_local_path(named)))
         self.stages = [site.stage() for site in self._sites]
+        self.stages[-1] = replace(self.stages[-1], clips_output=True)
         self.classes = _classes(dataset, self._sites[-1].num_classes)
 
     @torch.no_grad()
@@ -71,11 +72,14 @@ class Detectron2Detector(Detector):
             return replace(found, boxes=found.boxes * scale)
 
         with ExitStack() as shared:
-            shared.enter_context(letting_all_through(self._sites[-1]))
+            shared.enter_context(without_suppression(self._sites[-1]))
             shared.enter_context(computed_once(self.model.backbone, "forward"))
             if len(self._sites) > 1:
                 shared.enter_context(computed_once(self._sites[0].rpn_head, "forward"))
-            return for_each_start(plans, run)
+            return share_earlier_stages(plans, run)
+
+    def fingerprint(self) -> str:
+        return model_fingerprint(self.model, self.recipe)
 
     def snippet(self, setting: Setting) -> str:
         lines = []
@@ -107,3 +111,7 @@ def _classes(dataset: Any, count: int) -> list[str]:
     name = dataset if isinstance(dataset, str) else next(iter(dataset), "")
     names = MetadataCatalog.get(name).get("thing_classes") if name else None
     return names if names and len(names) == count else [f"class {n}" for n in range(count)]
+
+
+def load(name: str, weights: Path | None, device: str | None) -> Detector:
+    return Detectron2Detector(Path(name), weights, choose_device(device))

@@ -5,7 +5,7 @@ from typing import Any
 
 from detectron2.engine import DefaultPredictor, DefaultTrainer
 
-from ...errors import InputError
+from ...core.errors import InputError
 from .components import Site
 from .evaluation import EVALUATOR_REGISTRY, SequenceStabilityMetric
 from .loading import build_sequence_loader

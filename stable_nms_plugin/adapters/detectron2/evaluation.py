@@ -8,9 +8,10 @@ from detectron2.evaluation import DatasetEvaluator
 from detectron2.utils import comm
 from detectron2.utils.registry import Registry
 
-from ...errors import InputError
+from ...core.detections import Detections
+from ...core.errors import InputError
+from ...core.frames import Frame
 from ...measures.stability import Scoring, metric_values
-from ...structures import Detections, Frame
 from ..rerouting import as_detections
 from .loading import FRAME_KEY, classes_of
 

@@ -12,12 +12,12 @@ from detectron2.structures import BoxMode
 from detectron2.utils.file_io import PathHandler, PathManager
 from PIL import Image
 
-from ...errors import InputError
+from ...core.errors import InputError
+from ...core.frames import Role, Truth
 from ...formats.discover import read_video_frames
 from ...formats.masks import outline_and_area
 from ...formats.voc import read_annotation
 from ...sequences import FOUR_FRAMES, FrameSequence
-from ...structures import Role, Truth
 
 Record = dict[str, Any]
 FRAME_KEY = "stable_nms_frame"

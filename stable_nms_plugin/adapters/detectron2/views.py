@@ -9,17 +9,18 @@ from detectron2.data import transforms
 from detectron2.modeling import GeneralizedRCNNWithTTA, detector_postprocess
 from detectron2.structures import Boxes, Instances
 
-from ...errors import InputError
-from ...settings import KEEP_ALL
-from ...structures import Detections, size_of
-from ...video.views import pool, view_warps
+from ...core.boxes import size_of
+from ...core.detections import Detections
+from ...core.errors import InputError
+from ...pipeline.settings import KEEP_ALL
+from ...pipeline.views import pool, view_warps
 from ..nms_types import nms_for
 from .components import sites_of
 from .evaluation import detections_in
 
 
 @contextmanager
-def letting_all_through(site: Any) -> Iterator[None]:
+def without_suppression(site: Any) -> Iterator[None]:
     """Within this, the model gives its last stage's candidates, with no masks or keypoints."""
     nms, limit = site.nms, site.stage().stock["max_output"]
     branches = {name: vars(site)[name] for name in ("mask_on", "keypoint_on") if name in vars(site)}
@@ -60,7 +61,7 @@ class PooledViews(GeneralizedRCNNWithTTA):
         width, height = size = size_of(pixels)
         warps = view_warps(size, self.count)
         views = [{"image": torch.from_numpy(w.apply(pixels)).permute(2, 0, 1)} for w in warps]
-        with letting_all_through(site):
+        with without_suppression(site):
             found = [candidates_of(self.model, view["image"]) for view in views]
         kept, device = pool(found, size, site.stage(), site.nms.choice), self.model.device
         merged = Instances(

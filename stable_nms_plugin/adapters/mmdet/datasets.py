@@ -9,11 +9,11 @@ from mmdet.datasets.transforms import LoadAnnotations
 from mmdet.registry import DATASETS
 from mmengine.dataset import Compose
 
-from ...errors import InputError
+from ...core.errors import InputError
+from ...core.frames import Frame, Role, Truth
 from ...formats.discover import read_video_frames
 from ...formats.masks import outline_and_area
 from ...sequences import FOUR_FRAMES, FrameSequence
-from ...structures import Frame, Role, Truth
 
 
 @DATASETS.register_module()

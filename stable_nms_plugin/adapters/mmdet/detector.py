@@ -14,14 +14,16 @@ from mmengine.dataset import Compose, pseudo_collate
 from mmengine.model import revert_sync_batchnorm
 from torch import Tensor
 
-from ...detector import Detector
-from ...errors import InputError
+from ...core.boxes import Array
+from ...core.detections import Detections
+from ...core.errors import InputError
 from ...nms.operator import Kept
-from ...settings import DENSE_HEAD, GREEDY, ROI_HEAD, RPN, Choice, Plan, Setting, Stage
-from ...structures import Array, Detections
-from ..checkpoints import load_weights, read_checkpoint
+from ...pipeline.detector import Detector
+from ...pipeline.settings import DENSE_HEAD, GREEDY, ROI_HEAD, RPN, MethodSpec, Plan, Setting, Stage
+from ..checkpoints import load_weights, model_fingerprint, read_checkpoint
+from ..devices import choose_device
 from ..nms_types import NMS, TYPES
-from ..rerouting import as_detections, computed_once, for_each_start
+from ..rerouting import as_detections, computed_once, share_earlier_stages
 from .guard import check_settings
 from .views import stock_stage
 
@@ -94,7 +96,10 @@ class MMDetector(Detector):
             shared.enter_context(computed_once(self.model, "extract_feat"))
             if len(self.stages) > 1:
                 shared.enter_context(computed_once(self.model.rpn_head, "forward"))
-            return for_each_start(plans, run)
+            return share_earlier_stages(plans, run)
+
+    def fingerprint(self) -> str:
+        return model_fingerprint(self.model, self.recipe)
 
     def snippet(self, setting: Setting) -> str:
         parts = [
@@ -116,7 +121,7 @@ class MMDetector(Detector):
         return lines
 
 
-def _nms_config(choice: Choice) -> str:
+def _nms_config(choice: MethodSpec) -> str:
     options = "".join(f", {name}={value!r}" for name, value in choice.given)
     return f"nms=dict(type='{TYPES[choice.method].__name__}'{options})"
 
@@ -128,3 +133,7 @@ def _classes(checkpoint: dict[str, Any], config: Config) -> tuple[str, ...]:
         dataset = DATASETS.build({**config.test_dataloader.dataset, "lazy_init": True})
         classes = dataset.metainfo["classes"]
     return tuple(classes)
+
+
+def load(name: str, weights: Path | None, device: str | None) -> Detector:
+    return MMDetector(Path(name), weights, choose_device(device))

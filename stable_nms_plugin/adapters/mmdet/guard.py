@@ -6,7 +6,7 @@ from typing import Any
 
 from mmdet.models.detectors import BaseDetector
 
-from ...errors import InputError
+from ...core.errors import InputError
 from .sites import build_nms, is_ours
 
 # These have no NMS or one of their own, or (CenterNet) are never asked to run it.

@@ -6,9 +6,9 @@ from typing import Any
 from mmdet.registry import METRICS
 from mmengine.evaluator import BaseMetric
 
-from ...errors import InputError
+from ...core.errors import InputError
+from ...core.frames import Frame
 from ...measures.stability import Scoring, metric_values
-from ...structures import Frame
 from ..rerouting import as_detections
 
 

@@ -9,8 +9,8 @@ from mmcv.ops import batched_nms as stock_nms
 from mmengine import Registry
 from torch import Tensor
 
-from ...errors import InputError
-from ...settings import DENSE_HEAD, ROI_HEAD, RPN, Stage
+from ...core.errors import InputError
+from ...pipeline.settings import DENSE_HEAD, ROI_HEAD, RPN, Stage
 from ..nms_types import NMS, TYPES
 from ..rerouting import write_back
 
@@ -79,7 +79,9 @@ def _batched_nms(stage: Stage, rereads: bool) -> Any:
             return stock_nms(boxes, scores, idxs, nms_cfg, class_agnostic)
         if boxes.shape[-1] != 4:
             raise InputError(f"{nms_cfg['type']} takes upright boxes, not rotated ones")
-        kept = build_nms(nms_cfg)(boxes, scores, idxs, stage.having(class_agnostic=class_agnostic))
+        kept = build_nms(nms_cfg)(
+            boxes, scores, idxs, stage.with_defaults(class_agnostic=class_agnostic)
+        )
         if rereads:
             write_back(boxes, scores, kept.indices, kept.boxes, kept.scores)
         return torch.cat([kept.boxes, kept.scores[:, None]], 1), kept.indices

@@ -10,10 +10,10 @@ from mmdet.registry import MODELS, TRANSFORMS
 from mmengine.model import BaseTTAModel
 from mmengine.structures import InstanceData
 
-from ...errors import InputError
-from ...settings import DENSE_HEAD, ROI_HEAD, Choice, Stage
-from ...structures import size_of
-from ...video.views import pool, view_warps
+from ...core.boxes import size_of
+from ...core.errors import InputError
+from ...pipeline.settings import DENSE_HEAD, ROI_HEAD, MethodSpec, Stage
+from ...pipeline.views import pool, view_warps
 from ..rerouting import as_detections
 from .sites import build_nms, is_ours, our_options
 
@@ -43,7 +43,9 @@ class PooledViews(BaseTTAModel):
         module = copy.deepcopy(module)
         last = module["test_cfg"].get("rcnn", module["test_cfg"])
         self.stage = stock_stage(ROI_HEAD if "rcnn" in module["test_cfg"] else DENSE_HEAD, last)
-        self.choice = build_nms(last["nms"]).choice if is_ours(last["nms"]) else Choice("stable")
+        self.choice = (
+            build_nms(last["nms"]).choice if is_ours(last["nms"]) else MethodSpec("stable")
+        )
         last.update(max_per_img=10**9)
         last["nms"] = {"type": "GreedyNMS", "iou_threshold": 1.0}
         super().__init__(module)
@@ -79,4 +81,4 @@ def stock_stage(stage: Stage, config: dict[str, Any]) -> Stage:
         if name in options
     }
     limit = config.get("max_per_img", -1)
-    return stage.having(**kept, max_output=limit if limit > 0 else None)
+    return stage.with_defaults(**kept, max_output=limit if limit > 0 else None)

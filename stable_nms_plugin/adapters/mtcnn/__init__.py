@@ -2,7 +2,7 @@
 
 from importlib.metadata import version
 
-from ...errors import require
+from ...core.errors import require
 from ..versions import check_host
 
 require("facenet_pytorch", "MTCNN", "pip install facenet-pytorch==2.5.3")

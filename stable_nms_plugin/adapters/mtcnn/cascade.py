@@ -11,9 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from ...nms.operator import suppress, suppress_detections
-from ...settings import Choice, Plan, Stage
-from ...structures import Array, Detections, centre, extent
+from ...core.boxes import Array, centre, extent
+from ...core.detections import Detections, Field, Kind
+from ...nms.operator import suppress
+from ...pipeline.settings import MethodSpec, Plan, Stage
+from ...pipeline.suppression import suppress_detections
 from .resampling import exact_crops, summed_area, whole_pixel_crops
 
 MIRRORED_LANDMARKS = (1, 0, 2, 4, 3)  # eyes, nose, corners of the mouth
@@ -35,7 +37,9 @@ class Proposals(NamedTuple):
     scores: Array
     offsets: Array
 
-    def suppressed(self, stage: Stage, choice: Choice, groups: Array | None = None) -> "Proposals":
+    def suppressed(
+        self, stage: Stage, choice: MethodSpec, groups: Array | None = None
+    ) -> "Proposals":
         kept = suppress(self.boxes, self.scores, groups, self.offsets, stage.options(choice))
         return Proposals(kept.boxes, kept.scores, kept.extras)
 
@@ -50,6 +54,7 @@ def stages(thresholds: Sequence[float]) -> list[Stage]:
             "onet",
             {"iou_threshold": 0.7, "overlap": "min", "offset": 1},
             {"soft": o_net, "stable": {"vote_threshold": 0.3}},
+            score_floor=thresholds[2],
         ),
     ]
 
@@ -61,15 +66,15 @@ def candidates(mtcnn: Any, image: Array, plans: Sequence[Plan]) -> list[Detectio
     windows, levels = scan_pyramid(mtcnn, table)
 
     @cache
-    def after_p(choice: Choice) -> Array:
+    def after_p(choice: MethodSpec) -> Array:
         return propose(windows, levels, p_stage, choice)
 
     @cache
-    def r_scores(first: Choice, exact: bool) -> Proposals:
+    def r_scores(first: MethodSpec, exact: bool) -> Proposals:
         return refine(mtcnn, table, after_p(first), exact)
 
     @cache
-    def after_o(first: Choice, second: Choice, exact: bool) -> Detections:
+    def after_o(first: MethodSpec, second: MethodSpec, exact: bool) -> Detections:
         kept = r_scores(first, second.method == "stable").suppressed(r_stage, second)
         boxes = _squared(_regressed(kept.boxes, kept.offsets, 1))
         if exact:
@@ -99,9 +104,9 @@ def scan_pyramid(mtcnn: Any, table: Array) -> tuple[Proposals, Array]:
     return Proposals(*map(np.concatenate, zip(*found))), levels
 
 
-def propose(windows: Proposals, levels: Array, stage: Stage, choice: Choice) -> Array:
+def propose(windows: Proposals, levels: Array, stage: Stage, choice: MethodSpec) -> Array:
     """Stage 1: suppress within each level, then across them. Returns squares for R-Net."""
-    kept = windows.suppressed(stage.having(iou_threshold=0.5), choice, levels)
+    kept = windows.suppressed(stage.with_defaults(iou_threshold=0.5), choice, levels)
     kept = kept.suppressed(stage, choice)
     return _squared(_regressed(kept.boxes, kept.offsets, 0))
 
@@ -128,7 +133,12 @@ def output(
         points[mirrored] = points[mirrored][:, MIRRORED_LANDMARKS] * [-1, 1] + [1, 0]
     landmarks = (extent(boxes) + 1)[:, None] * points + boxes[:, None, :2] - 1
     labels = np.zeros(len(boxes), np.int64)
-    return Detections(_regressed(boxes, offsets, 1), probabilities[:, 1], labels, landmarks)
+    return Detections(
+        _regressed(boxes, offsets, 1),
+        probabilities[:, 1],
+        labels,
+        Field(landmarks, Kind.POINTS, MIRRORED_LANDMARKS),
+    )
 
 
 def look_again(mtcnn: Any, table: Array, first: Detections, stage: Stage) -> Detections:
@@ -139,7 +149,7 @@ def look_again(mtcnn: Any, table: Array, first: Detections, stage: Stage) -> Det
     """
     threshold = mtcnn.thresholds[2]
     hopeful = first[first.scores > _WORTH_A_LOOK * threshold]
-    faces = suppress_detections(hopeful, stage.options(Choice("stable")))
+    faces = suppress_detections(hopeful, stage.options(MethodSpec("stable")))
     side = _LOOK_SIZE * extent(faces.boxes).max(1)[:, None, None]
     middles = centre(faces.boxes)[:, None] + _LOOKS * side
     squares = np.concatenate([middles - side / 2, middles + side / 2], 2).reshape(-1, 4)
@@ -148,11 +158,10 @@ def look_again(mtcnn: Any, table: Array, first: Detections, stage: Stage) -> Det
     shape = len(faces), len(_LOOKS)
     scores = seen.scores.reshape(shape)
     weights = scores / np.maximum(scores.sum(1, keepdims=True), 1e-30)
-    faces = Detections(
-        np.einsum("nk,nkc->nc", weights, seen.boxes.reshape(*shape, 4)),
-        scores.mean(1),
-        faces.labels,
-        np.einsum("nk,nkpc->npc", weights, seen.landmarks.reshape(*shape, 5, 2)),
+    faces = faces.with_values(
+        boxes=np.einsum("nk,nkc->nc", weights, seen.boxes.reshape(*shape, 4)),
+        scores=scores.mean(1),
+        landmarks=np.einsum("nk,nkpc->npc", weights, seen.landmarks.reshape(*shape, 5, 2)),
     )
     return faces[faces.scores > threshold]
 

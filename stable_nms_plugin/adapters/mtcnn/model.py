@@ -9,10 +9,10 @@ import torch
 from facenet_pytorch import MTCNN
 from PIL import Image
 
-from ...errors import InputError
+from ...core.boxes import Array, area
+from ...core.errors import InputError
 from ...formats.images import to_rgb
-from ...settings import Setting
-from ...structures import Array, area
+from ...pipeline.settings import Setting
 from .detector import MTCNNDetector
 
 

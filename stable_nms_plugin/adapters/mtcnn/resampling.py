@@ -6,8 +6,8 @@ Any window's mean then costs four look-ups, however large the window. Results ar
 
 import numpy as np
 
-from ...jit import kernel
-from ...structures import Array
+from ...core.boxes import Array
+from ...core.jit import kernel
 
 
 @kernel

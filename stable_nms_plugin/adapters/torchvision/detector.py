@@ -1,5 +1,6 @@
 """A torchvision model, by name, as a `Detector`."""
 
+import difflib
 from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import partial
@@ -9,14 +10,16 @@ from typing import Any
 import torch
 from torchvision import models
 
-from ...detector import Detector
-from ...errors import InputError
+from ...core.boxes import Array
+from ...core.detections import Detections
+from ...core.errors import InputError
 from ...formats.dataset import BACKGROUND
-from ...settings import Plan, Setting
-from ...structures import Array, Detections
-from ..checkpoints import load_weights, read_checkpoint, state_of
-from ..rerouting import as_detections, computed_once, for_each_start
-from .entry import let_all_through
+from ...pipeline.detector import Detector
+from ...pipeline.settings import Plan, Setting
+from ..checkpoints import load_weights, model_fingerprint, read_checkpoint, state_of
+from ..devices import choose_device
+from ..rerouting import as_detections, computed_once, share_earlier_stages
+from .entry import disable_suppression
 from .models import sites_of, use
 
 MODELS = models.list_models(models.detection)
@@ -36,8 +39,8 @@ class TorchvisionDetector(Detector):
         self._device, self._sites = device, sites_of(self.model)
         last, stage = self._sites[-1]
         self.stages = [s for _, s in self._sites[:-1]]
-        self.stages.append(stage.having(max_output=last.detections_per_img))
-        let_all_through(last, stage)
+        self.stages.append(stage.with_defaults(max_output=last.detections_per_img))
+        disable_suppression(last, stage)
         if len(self._sites) > 1:
             last.mask_roi_pool = last.keypoint_roi_pool = None
 
@@ -54,7 +57,10 @@ class TorchvisionDetector(Detector):
             shared.enter_context(computed_once(self.model.backbone, "forward"))
             if len(self._sites) > 1:
                 shared.enter_context(computed_once(self.model.rpn.head, "forward"))
-            return for_each_start(plans, run)
+            return share_earlier_stages(plans, run)
+
+    def fingerprint(self) -> str:
+        return model_fingerprint(self.model, self.recipe)
 
     def snippet(self, setting: Setting) -> str:
         return (
@@ -94,3 +100,13 @@ def _from_file(name: str, path: Path) -> tuple[Any, int]:
             if isinstance(module, torch.nn.BatchNorm2d):
                 module.eps = 1e-30  # batch norm refuses 0 itself
     return model, classes
+
+
+def load(name: str, weights: Path | None, device: str | None) -> Detector:
+    if name not in MODELS:
+        close = difflib.get_close_matches(name, [*MODELS, "mtcnn"], 1)
+        raise InputError(
+            f"--detector {name} is not mtcnn, a config file or one of torchvision's detectors"
+            + (f"; did you mean {close[0]}?" if close else f" ({', '.join(MODELS)})")
+        )
+    return TorchvisionDetector(name, weights, choose_device(device))

@@ -5,10 +5,10 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor, nn
 
-from ...errors import InputError
-from ...settings import KEEP_ALL, Choice, Setting, Stage
-from ...structures import clip_to, size_of
-from ...video.views import pool, view_warps
+from ...core.boxes import clip_to, size_of
+from ...core.errors import InputError
+from ...pipeline.settings import KEEP_ALL, MethodSpec, Setting, Stage
+from ...pipeline.views import pool, view_warps
 from ..rerouting import as_detections
 from .models import sites_of, use
 
@@ -41,17 +41,19 @@ def stabilize(model: Model, nms: str = "stable") -> Model:
             model, stage, last.detections_per_img, plan[-1], setting.views
         )
         model.__prepare_scriptable__ = model.forward.refuse_script
-        let_all_through(last, stage)
+        disable_suppression(last, stage)
     return model
 
 
-def let_all_through(module: Any, stage: Stage) -> None:
+def disable_suppression(module: Any, stage: Stage) -> None:
     use(module, stage, KEEP_ALL)
     module.detections_per_img = 10**9
 
 
 class _PooledForward:
-    def __init__(self, model: Any, stage: Stage, limit: int, choice: Choice, count: int) -> None:
+    def __init__(
+        self, model: Any, stage: Stage, limit: int, choice: MethodSpec, count: int
+    ) -> None:
         self.model, self.stage, self.limit = model, stage, limit
         self.choice, self.count = choice, count
 
@@ -68,7 +70,7 @@ class _PooledForward:
         views = [image.new_tensor(w.apply(pixels)) for w in view_warps(size, self.count)]
         outputs = type(self.model).forward(self.model, [view.permute(2, 0, 1) for view in views])
         found = [as_detections(**output) for output in outputs]
-        kept = pool(found, size, self.stage.having(max_output=self.limit), self.choice)
+        kept = pool(found, size, self.stage.with_defaults(max_output=self.limit), self.choice)
         return {
             "boxes": outputs[0]["boxes"].new_tensor(clip_to(kept.boxes, size)),
             "scores": outputs[0]["scores"].new_tensor(kept.scores),

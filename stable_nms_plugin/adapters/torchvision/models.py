@@ -8,10 +8,10 @@ from torchvision.models.detection.roi_heads import RoIHeads
 from torchvision.models.detection.rpn import RegionProposalNetwork
 from torchvision.models.detection.ssd import SSD
 
-from ...errors import InputError
+from ...core.errors import InputError
 from ...nms.options import Options, make_options
-from ...settings import DENSE_HEAD, ROI_HEAD, RPN, Choice, Stage
-from ..rerouting import rebound
+from ...pipeline.settings import DENSE_HEAD, ROI_HEAD, RPN, MethodSpec, Stage
+from ..rerouting import with_globals
 from . import box_ops
 
 
@@ -37,23 +37,23 @@ class _Stabilised(nn.Module):
 
 
 class StableRPN(_Stabilised, RegionProposalNetwork):
-    filter_proposals = rebound(RegionProposalNetwork.filter_proposals, box_ops=box_ops)
+    filter_proposals = with_globals(RegionProposalNetwork.filter_proposals, box_ops=box_ops)
 
 
 class StableRoIHeads(_Stabilised, RoIHeads):
-    postprocess_detections = rebound(RoIHeads.postprocess_detections, box_ops=box_ops)
+    postprocess_detections = with_globals(RoIHeads.postprocess_detections, box_ops=box_ops)
 
 
 class StableRetinaNet(_Stabilised, RetinaNet):
-    postprocess_detections = rebound(RetinaNet.postprocess_detections, box_ops=box_ops)
+    postprocess_detections = with_globals(RetinaNet.postprocess_detections, box_ops=box_ops)
 
 
 class StableFCOS(_Stabilised, FCOS):
-    postprocess_detections = rebound(FCOS.postprocess_detections, box_ops=box_ops)
+    postprocess_detections = with_globals(FCOS.postprocess_detections, box_ops=box_ops)
 
 
 class StableSSD(_Stabilised, SSD):
-    postprocess_detections = rebound(SSD.postprocess_detections, box_ops=box_ops)
+    postprocess_detections = with_globals(SSD.postprocess_detections, box_ops=box_ops)
 
 
 _OURS = {
@@ -73,10 +73,12 @@ def sites_of(model: nn.Module) -> list[tuple[Any, Stage]]:
                 f"can't stabilise a {type(module).__name__}: only torchvision's Faster, Mask and"
                 " Keypoint R-CNN, RetinaNet, FCOS and SSD. In code of your own, call multi_nms"
             )
-    return [(module, stage.having(iou_threshold=_threshold(module))) for module, stage in sites]
+    return [
+        (module, stage.with_defaults(iou_threshold=_threshold(module))) for module, stage in sites
+    ]
 
 
-def use(module: Any, stage: Stage, choice: Choice) -> None:
+def use(module: Any, stage: Stage, choice: MethodSpec) -> None:
     """Make this one instance suppress so. Its class changes; its weights and other models don't."""
     options = stage.options(choice)
     module.__class__ = _OURS[type(module)]

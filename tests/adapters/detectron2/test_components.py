@@ -15,8 +15,8 @@ from torch.testing import assert_close
 
 from stable_nms_plugin.adapters.detectron2 import PooledViews, StableROIHeads, StableRPN
 from stable_nms_plugin.adapters.detectron2.detector import Detectron2Detector
-from stable_nms_plugin.errors import InputError
-from stable_nms_plugin.settings import parse_settings
+from stable_nms_plugin.core.errors import InputError
+from stable_nms_plugin.pipeline.settings import parse_settings
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 RETINANET = "COCO-Detection/retinanet_R_50_FPN_1x.yaml"

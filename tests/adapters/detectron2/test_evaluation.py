@@ -20,11 +20,11 @@ from detectron2.data.datasets import register_pascal_voc
 from detectron2.engine import DefaultTrainer
 
 from stable_nms_plugin.adapters.detectron2 import build_sequence_loader
-from stable_nms_plugin.errors import InputError
+from stable_nms_plugin.core.errors import InputError
+from stable_nms_plugin.core.frames import Role
 from stable_nms_plugin.formats.discover import read_dataset
 from stable_nms_plugin.formats.images import read_image
 from stable_nms_plugin.sequences import FrameSequence
-from stable_nms_plugin.structures import Role
 from tests.support import ROOT, coco_subset, mot_sequence, on_ranks, python, voc2007
 
 pytestmark = pytest.mark.filterwarnings("ignore")

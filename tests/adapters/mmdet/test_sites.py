@@ -17,7 +17,7 @@ from torch.testing import assert_close
 
 from stable_nms_plugin import multi_nms
 from stable_nms_plugin.adapters.mmdet import sites
-from stable_nms_plugin.errors import InputError
+from stable_nms_plugin.core.errors import InputError
 from tests.support import clustered
 
 pytestmark = pytest.mark.filterwarnings("ignore")

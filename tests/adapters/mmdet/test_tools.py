@@ -8,7 +8,7 @@ from tests.adapters.mmdet.support import CONFIGS, MIM, printed_metrics
 from mmengine import Config
 from mmengine.runner import Runner
 
-from stable_nms_plugin.errors import InputError
+from stable_nms_plugin.core.errors import InputError
 from stable_nms_plugin.formats.discover import read_dataset
 from stable_nms_plugin.formats.images import read_image
 from tests.support import ROOT, coco_subset, mot_sequence, on_ranks, python, results_of, voc2007

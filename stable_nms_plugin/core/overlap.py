@@ -3,8 +3,10 @@
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
+from .boxes import Array
+from .detections import Detections
+from .frames import Truth
 from .jit import kernel
-from .structures import Array, Detections, Truth
 
 
 def overlaps(

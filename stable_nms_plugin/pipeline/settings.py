@@ -1,33 +1,42 @@
 """The one syntax for what to run: `average/stable:iou_threshold=0.6+views=4+video:hold=3`.
 
-`/` parts the stages, `:` gives a method's options, and `+` adds views or the video stabiliser.
+`/` separates the stages, `:` gives a method's options, and `+` adds views or the video stabiliser.
 """
 
 import itertools
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from .errors import InputError, check_choice
-from .nms.options import METHODS, Options, make_options
+from ..core.errors import InputError, check_choice
+from ..nms.options import METHODS, Options, make_options
 
 THESIS_METHODS = ("greedy", "soft", "average", "average_iou")
 MAX_VIEWS = 8
+#: Both names leave a model's result as it is. `none` reads better for a model that has no NMS.
+_UNCHANGED = ("stock", "none")
+_VIDEO_OPTIONS = ("hold", "delay", "strength")
 _WORDS = {"true": True, "false": False, "none": None}
 _OPTIONS = [name for name in Options._fields if name != "method"]
 _WORDED = {"overlap", "score", "decay", "class_agnostic"}
 
 
 @dataclass(frozen=True)
-class Choice:
+class MethodSpec:
     """A method, with those of its options that the user gave."""
 
     method: str
     given: tuple[tuple[str, Any], ...] = ()
 
     def __post_init__(self) -> None:
-        check_choice("a method", self.method, METHODS)
+        check_choice("a method", self.method, [*METHODS, *_UNCHANGED])
+        if self.method in _UNCHANGED:
+            if self.given:
+                raise InputError(
+                    f"{self}: {self.method} leaves the boxes alone, so it has no options"
+                )
+            return
         for name, value in self.given:
             check_choice(f"an option of {self.method}", name, _OPTIONS)
             if isinstance(value, str) and (name not in _WORDED or name == "class_agnostic"):
@@ -38,7 +47,7 @@ class Choice:
             raise InputError(f"{self}: {error}") from error
 
     @classmethod
-    def parse(cls, text: str) -> "Choice":
+    def parse(cls, text: str) -> "MethodSpec":
         method, *options = text.split(":")
         choice = cls(method.strip(), _pairs(options))
         given = dict(choice.given)
@@ -50,23 +59,33 @@ class Choice:
         return ":".join([self.method, *(f"{name}={value}" for name, value in self.given)])
 
 
-Plan = tuple[Choice, ...]  # a choice for each stage
-GREEDY = Choice("greedy")
-KEEP_ALL = Choice("greedy", (("iou_threshold", 1.0), ("max_output", None)))
+Plan = tuple[MethodSpec, ...]  # a choice for each stage
+GREEDY = MethodSpec("greedy")
+NO_NMS = MethodSpec("none")
+KEEP_ALL = MethodSpec("greedy", (("iou_threshold", 1.0), ("max_output", None)))
 
 
 @dataclass(frozen=True)
 class Stage:
-    """A place where a detector suppresses: the host's own options, and ours for each method."""
+    """A place where a detector suppresses: the host's own options, and ours for each method.
+
+    `own` is the method that gives the host's result. The last three describe a last stage: the
+    host returns no score under `score_floor`, and it clips boxes to the image before its NMS,
+    after it, or not at all.
+    """
 
     name: str
     stock: Mapping[str, Any] = field(default_factory=dict)
     presets: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    own: MethodSpec = GREEDY
+    score_floor: float | None = None
+    clips_candidates: bool = False
+    clips_output: bool = False
 
-    def having(self, **stock: Any) -> "Stage":
-        return Stage(self.name, {**self.stock, **stock}, self.presets)
+    def with_defaults(self, **stock: Any) -> "Stage":
+        return replace(self, stock={**self.stock, **stock})
 
-    def options(self, choice: Choice) -> Options:
+    def options(self, choice: MethodSpec) -> Options:
         preset = self.presets.get(choice.method, {})
         return make_options(choice.method, **{**self.stock, **preset, **dict(choice.given)})
 
@@ -82,7 +101,7 @@ class Setting:
     """A parsed setting. `video` holds the stabiliser's options, and is None without it."""
 
     name: str
-    choices: tuple[Choice, ...]
+    choices: tuple[MethodSpec, ...]
     views: int = 1
     video: tuple[tuple[str, Any], ...] | None = None
 
@@ -97,29 +116,35 @@ class Setting:
                 views = int(count[1] or 4)
             elif name == "video" and video is None:
                 video = _pairs(options)
+                for option, _ in video:
+                    check_choice("an option of +video", option, _VIDEO_OPTIONS)
             else:
                 raise InputError(
                     f"{text}: can't add {addition!r}; a setting takes +views (or +views=2 to"
                     f" {MAX_VIEWS}) and +video, each once"
                 )
-        return cls(text.strip(), tuple(map(Choice.parse, stages.split("/"))), views or 1, video)
+        return cls(text.strip(), tuple(map(MethodSpec.parse, stages.split("/"))), views or 1, video)
 
     def plan(self, stages: Sequence[Stage]) -> Plan:
-        """One method is for the last stage, except that `stable` is for all of them."""
+        """One method is for the last stage, but `stable`, `stock` and `none` are for them all."""
         *earlier, last = self.choices
         if not earlier:
-            earlier = [Choice("stable") if last.method == "stable" else GREEDY] * (len(stages) - 1)
+            everywhere = last.method in ("stable", *_UNCHANGED)
+            earlier = [MethodSpec(last.method) if everywhere else GREEDY] * (len(stages) - 1)
         if len(earlier) + 1 != len(stages):
             raise InputError(
                 f"{self.name} names {len(self.choices)} stages, but this detector has"
                 f" {len(stages)}: {'/'.join(stage.name for stage in stages)}"
             )
-        return (*earlier, last)
+        return tuple(
+            stage.own if spec.method in _UNCHANGED else spec
+            for spec, stage in zip((*earlier, last), stages)
+        )
 
     def for_one_frame(self) -> "Setting":
         """The part that a model can do by itself: all but the video stabiliser."""
         views = f"+views={self.views}" * (self.views > 1)
-        return Setting.parse("/".join(map(str, self.choices)) + views)
+        return Setting("/".join(map(str, self.choices)) + views, self.choices, self.views)
 
     def refuse_video(self) -> None:
         if self.video is not None:

@@ -1,9 +1,9 @@
 import pytest
 
-from stable_nms_plugin.errors import InputError
-from stable_nms_plugin.settings import ROI_HEAD, RPN, Setting, grid, parse_settings
+from stable_nms_plugin.core.errors import InputError
+from stable_nms_plugin.pipeline.settings import ROI_HEAD, RPN, Setting, grid, parse_settings
 
-STAGES = [RPN.having(iou_threshold=0.7), ROI_HEAD]
+STAGES = [RPN.with_defaults(iou_threshold=0.7), ROI_HEAD]
 
 
 @pytest.mark.parametrize(

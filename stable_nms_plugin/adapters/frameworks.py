@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from .errors import InputError
+from ..core.errors import InputError
 
 # A LazyConfig imports Detectron2 or another config; MMEngine's name theirs in `_base_`.
 _LAZY = re.compile(rb"^(from (detectron2|\.)|import detectron2)", re.MULTILINE)

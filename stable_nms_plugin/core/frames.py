@@ -1,7 +1,4 @@
-"""The types that pass through every layer.
-
-Boxes are `x1, y1, x2, y2` in continuous coordinates: pixel `i` covers `[i, i + 1]`.
-"""
+"""The labels of a frame, and the record of a frame that the measures take."""
 
 from __future__ import annotations
 
@@ -11,10 +8,11 @@ from enum import IntEnum
 from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-Array = NDArray[Any]
-Size = tuple[int, int]  # width, height
+from .boxes import Array, Size, area
+from .detections import Detections
+
 Self = TypeVar("Self", bound="Rows")
 
 
@@ -33,26 +31,6 @@ class Rows:
     def concatenate(cls: type[Self], parts: Sequence[Self]) -> Self:
         names = [name for name, column in vars(parts[0]).items() if column is not None]
         return cls(**{name: np.concatenate([vars(p)[name] for p in parts]) for name in names})
-
-
-@dataclass(frozen=True, eq=False)
-class Detections(Rows):
-    """What a detector found in one frame: `(N, 4)`, `(N,)`, `(N,)` and perhaps `(N, K, 2)`."""
-
-    boxes: Array
-    scores: Array
-    labels: Array
-    landmarks: Array | None = None
-
-    @classmethod
-    def none(cls) -> Detections:
-        return cls(np.zeros((0, 4)), np.zeros(0), np.zeros(0, np.int64))
-
-    def at_least(self, score: float | None) -> Detections:
-        return self if score is None else self[self.scores >= score]
-
-    def by_score(self) -> Detections:
-        return self[np.argsort(-self.scores, kind="stable")]
 
 
 class Role(IntEnum):
@@ -142,24 +120,3 @@ def by_sequence(frames: Sequence[Frame]) -> list[list[Frame]]:
     for frame in sorted(frames, key=lambda frame: (frame.sequence, frame.index)):
         sequences.setdefault(frame.sequence, []).append(frame)
     return list(sequences.values())
-
-
-def size_of(image: Array) -> Size:
-    return image.shape[1], image.shape[0]
-
-
-def extent(boxes: Array) -> Array:
-    """Widths and heights, `(..., 2)`."""
-    return boxes[..., 2:] - boxes[..., :2]
-
-
-def centre(boxes: Array) -> Array:
-    return (boxes[..., :2] + boxes[..., 2:]) / 2
-
-
-def area(boxes: Array) -> Array:
-    return extent(boxes).clip(0).prod(-1)
-
-
-def clip_to(boxes: Array, size: Size) -> Array:
-    return boxes.clip(0, np.array(size * 2, boxes.dtype))

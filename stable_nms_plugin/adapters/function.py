@@ -1,0 +1,142 @@
+"""Any function from an image to boxes as a `Detector`."""
+
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import reduce
+from importlib.util import module_from_spec, spec_from_file_location
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..core.boxes import Array
+from ..core.detections import Detections, Field
+from ..core.errors import InputError
+from ..core.overlap import overlaps
+from ..pipeline.detector import Detector
+from ..pipeline.settings import DENSE_HEAD, NO_NMS, Plan, Setting
+
+_WANTED = (
+    "It must return boxes (N, 4) as x1, y1, x2, y2 in pixels and scores (N,), which labels (N,) and"
+    " landmarks (N, K, 2) may follow; or a dict with those names; or a Detections"
+)
+_COLUMNS = ("boxes", "scores", "labels", "landmarks")
+# Raw candidates crowd round each object. No usual NMS leaves boxes that overlap this much.
+_CANDIDATE_OVERLAP = 0.75
+_SAMPLE = 200  # the best boxes of each image are enough to tell
+
+
+class FunctionDetector(Detector):
+    """The function takes an RGB image as a `(height, width, 3)` array of bytes."""
+
+    stages = (replace(DENSE_HEAD, own=NO_NMS),)
+
+    @property
+    def baseline(self) -> str:
+        return "greedy"
+
+    def __init__(self, function: Callable[[Array], Any]) -> None:
+        self._function = function
+        self._name = getattr(function, "__name__", type(function).__name__)
+        self._found_boxes = self._found_neighbours = False
+
+    def candidates(self, image: Array, plans: Sequence[Plan]) -> list[Detections]:
+        returned = self._function(image.copy())  # the function may draw on its input
+        try:
+            found = _as_detections(returned)
+        except (TypeError, ValueError) as error:
+            raise InputError(
+                f"{self._name} returned {_describe(returned)}: {error}. {_WANTED}"
+            ) from error
+        if len(found) and not self._found_neighbours:
+            best = found.by_score()[:_SAMPLE]
+            self._found_boxes = True
+            self._found_neighbours = (np.triu(overlaps(best, best), 1) > _CANDIDATE_OVERLAP).any()
+        return [found] * len(plans)
+
+    def notes(self, settings: Sequence[Setting]) -> list[str]:
+        methods = {s.choices[-1].method for s in settings if s.views == 1 and s.video is None}
+        averages = methods & {"stable", "average", "average_iou"}
+        if not averages or not self._found_boxes or self._found_neighbours:
+            return []
+        return [
+            f"The boxes from {self._name} seem to have been through NMS already, so averaging has"
+            " nothing to work on. Return the candidates from before NMS, or use none+video to"
+            " steady the final boxes over time."
+        ]
+
+    def snippet(self, setting: Setting) -> str:
+        return (
+            "from stable_nms_plugin import steady\n\n"
+            f"(detections,) = steady({self._name}, [image], nms={setting.name!r})"
+        )
+
+
+def import_function(file: Path, name: str) -> Any:
+    """Run the user's file as a script would be run, so that it can import its neighbours."""
+    if not file.is_file():
+        raise InputError(f"--detector {file}: no such file")
+    if (folder := str(file.resolve().parent)) not in sys.path:
+        sys.path.insert(0, folder)
+    spec = spec_from_file_location(f"_stable_nms_detector_{file.stem}", file)
+    assert spec and spec.loader
+    sys.modules[spec.name] = module = module_from_spec(spec)
+    try:
+        spec.loader.exec_module(module)
+    except Exception as error:  # the user's code can raise anything
+        raise InputError(f"{file}: running it raised {error!r}") from error
+    try:
+        return reduce(getattr, name.split("."), module)
+    except AttributeError as error:
+        raise InputError(f"{file} does not define {name}") from error
+
+
+def _as_detections(returned: Any) -> Detections:
+    if isinstance(returned, Detections):
+        found = returned
+    elif returned is None or (isinstance(returned, tuple | list) and not returned):
+        return Detections.none()
+    elif isinstance(returned, Mapping):
+        found = _from_columns(returned)
+    elif isinstance(returned, tuple | list) and 2 <= len(returned) <= len(_COLUMNS):
+        found = _from_columns(dict(zip(_COLUMNS, returned)))
+    else:
+        raise TypeError("that is not a form that we know")
+    labels = found.labels.astype(np.float64)
+    if (labels % 1 != 0).any() or (labels < 0).any():
+        raise ValueError("labels must be whole numbers from 0 on")
+    if len(found) and (found.boxes[:, 2:] < found.boxes[:, :2]).any(1).mean() > 0.5:
+        raise ValueError("most boxes end before they start, so they may be x, y, width, height")
+    boxes, scores = (
+        c if c.dtype.kind == "f" else c.astype(float) for c in (found.boxes, found.scores)
+    )
+    return found.with_values(boxes=boxes, scores=scores, labels=labels.astype(np.int64))
+
+
+def _from_columns(columns: Mapping[str, Any]) -> Detections:
+    if not {"boxes", "scores"} <= columns.keys():
+        raise ValueError("it lacks boxes or scores")
+    if columns["boxes"] is None:  # MTCNN's way to say that it found nothing
+        return Detections.none()
+    return Detections(**{name: _array(value) for name, value in columns.items()})
+
+
+def _array(value: Any) -> Any:
+    """A copy, because a model may write its next result into the same memory."""
+    if value is None or isinstance(value, Field):
+        return value
+    if hasattr(value, "detach"):
+        value = (value.float() if value.is_floating_point() else value).detach().cpu().numpy()
+    array = np.array(value)
+    return np.array(array.tolist()) if array.dtype == object else array
+
+
+def _describe(value: Any) -> str:
+    if hasattr(value, "shape"):
+        return f"{type(value).__name__} of shape {tuple(value.shape)}"
+    if isinstance(value, Mapping):
+        return f"a dict of {', '.join(map(str, value))}"
+    if isinstance(value, tuple) and len(value) <= 2 * len(_COLUMNS):
+        return f"({', '.join(map(_describe, value))})"
+    return f"a list of {len(value)}" if isinstance(value, list) else type(value).__name__

@@ -1,0 +1,1 @@
+"""Settings, and the one route from a detector's candidates to its final detections."""

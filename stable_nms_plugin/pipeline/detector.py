@@ -1,0 +1,89 @@
+"""What a study asks of a detector, and how images go through it under many settings at once."""
+
+from collections.abc import Sequence
+
+from ..core.boxes import Array, size_of
+from ..core.detections import Detections
+from ..core.errors import InputError
+from .pipeline import Pipeline
+from .settings import DENSE_HEAD, GREEDY, Plan, Setting, Stage
+
+
+class Detector:
+    """A model, up to its last suppression. An adapter need only write `candidates`."""
+
+    #: The name of each label from 0 on, or None if the model has no names.
+    classes: Sequence[str] | None = None
+    stages: Sequence[Stage] = (DENSE_HEAD,)
+    #: How many images `batch_candidates` should be given at once.
+    batch_size = 1
+    #: Whether the model has no NMS, or one that cannot be taken out of it.
+    gives_final_boxes = False
+
+    def candidates(self, image: Array, plans: Sequence[Plan]) -> list[Detections]:
+        """For each plan, the boxes that reach the last stage, in the RGB image's own coordinates.
+
+        Whatever the plans share is to be computed once.
+        """
+        raise NotImplementedError
+
+    def batch_candidates(
+        self, images: Sequence[Array], plans: Sequence[Plan]
+    ) -> list[list[Detections]]:
+        """`candidates` for each image. A model that is quicker on a batch overrides this."""
+        return [self.candidates(image, plans) for image in images]
+
+    def finish(self, image: Array, kept: Detections, plan: Plan) -> Detections:
+        """Whatever the model does after its last NMS, such as refining boxes or making masks."""
+        return kept
+
+    def fingerprint(self) -> str | None:
+        """A digest of all that decides the output. Without one, stored work is never reused."""
+        return None
+
+    def snippet(self, setting: Setting) -> str | None:
+        """The lines that put this setting, less any `+video`, into the user's config or code."""
+        return None
+
+    def notes(self, settings: Sequence[Setting]) -> list[str]:
+        """What the user should know about the output seen so far under these settings."""
+        return []
+
+    @property
+    def baseline(self) -> str:
+        """The name of the setting that gives the model's own result."""
+        if self.gives_final_boxes:
+            return "none"
+        return "greedy" if all(stage.own == GREEDY for stage in self.stages) else "stock"
+
+    def detect(self, image: Array, settings: Sequence[Setting]) -> list[Detections]:
+        """One image's detections under each setting, before the stabiliser."""
+        return self.detect_batch([image], settings)[0]
+
+    def detect_batch(
+        self, images: Sequence[Array], settings: Sequence[Setting]
+    ) -> list[list[Detections]]:
+        pipelines = [Pipeline(setting.for_one_frame(), self.stages) for setting in settings]
+        widest = max(pipelines, key=lambda pipeline: pipeline.setting.views)
+        found: list[list[list[Detections]]] = [[[] for _ in pipelines] for _ in images]
+        for number, views in enumerate(zip(*map(widest.make_views, images))):
+            users = [n for n, pipeline in enumerate(pipelines) if pipeline.setting.views > number]
+            batch = self.batch_candidates(views, [pipelines[n].plan for n in users])
+            for of_image, candidates in zip(found, batch):
+                for user, one in zip(users, candidates):
+                    of_image[user].append(one)
+        return [
+            [
+                self.finish(image, pipeline.merge(candidates, size_of(image)), pipeline.plan)
+                for pipeline, candidates in zip(pipelines, of_image)
+            ]
+            for image, of_image in zip(images, found)
+        ]
+
+    def rename_classes(self, names: Sequence[str]) -> None:
+        if self.classes is not None and len(names) != len(self.classes):
+            raise InputError(
+                f"--classes gives {len(names)} names for the model's {len(self.classes)} labels,"
+                f" which start with {self.classes[0]}"
+            )
+        self.classes = names
