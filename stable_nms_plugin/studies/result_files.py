@@ -1,5 +1,7 @@
 """The results of `score`: figures from files alone, with no model."""
 
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +14,32 @@ from ..measures.stability import ERRORS, Scoring
 from .provenance import provenance
 from .store import claim, digest
 from .summary import summarise_runs
+
+
+@dataclass(frozen=True)
+class ResultFiles:
+    """What `score` measures. `runs` reads each file when it is reached, and can be used once."""
+
+    runs: Iterable[tuple[str, list[Frame]]]
+    classes: tuple[str, ...] | None
+    moving: bool
+    files: list[Path]
+    notes: list[str]
+
+
+def read_result_files(
+    truth: Path | None, detections: Sequence[Path], scoring: Scoring
+) -> ResultFiles:
+    names = [path.name for path in detections]
+    names = names if len(set(names)) == len(names) else [str(path) for path in detections]
+    if len(set(names)) < len(names):
+        raise InputError("--detections names a file twice")
+    if truth is None:
+        raise InputError("score needs --truth")
+    labels = _CocoLabels(truth) if truth.suffix.lower() == ".json" else _MotLabels(truth)
+    notes = [] if labels.moving else [f"{truth} has no video ids, so only accuracy is measured."]
+    runs = ((name, labels.frames(path)) for name, path in zip(names, detections))
+    return ResultFiles(runs, labels.classes, labels.moving, [*labels.files, *detections], notes)
 
 
 def score(
