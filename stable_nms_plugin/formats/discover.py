@@ -27,8 +27,8 @@ def read_dataset(
     sequences = mot.find_label_files(path / (split or ""))
     if sequences:
         return mot.read_mot(path, sequences)
-    if labels := coco.find_label_file(path, split):
-        return coco.CocoFile(labels).dataset
+    if dataset := coco.read_coco_folder(path, split):
+        return dataset
     if split:
         raise InputError(f"--split can't take effect: {path} has no splits")
     suffix = path.suffix.lower()

@@ -1,13 +1,26 @@
-"""Label files as lines and numbers, with errors that say where."""
+"""Files and folders as text, numbers and lists, with errors that say where the fault is."""
 
 import json
 import math
+import os
 import re
-from collections.abc import Collection
+from collections import deque
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 from ..core.errors import MAX_LABEL_FILE_BYTES, InputError, check_limit
+
+_SYSTEM_NAMES = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found"}
+_SYSTEM_NAMES |= {"Thumbs.db", "desktop.ini"}
+_REPORT_MARKERS = ("run.json", "results.json")
+_REPORT_FILES = re.compile(
+    r"(run|results(-.+)?|detections)\.(json|csv|md|txt)|detections|report\.html"
+    r"|before_after\.png|(comparison|steady)\.mp4"
+)
+_MAX_REPORT_BYTES = 64 << 20
+_GLIMPSE_BYTES = 64 << 10
 
 
 def read_bytes(path: Path, limit: int = MAX_LABEL_FILE_BYTES) -> bytes:
@@ -18,25 +31,61 @@ def read_bytes(path: Path, limit: int = MAX_LABEL_FILE_BYTES) -> bytes:
         raise InputError(f"{path}: {error.strerror}") from error
 
 
-def read_lines(path: Path) -> list[tuple[str, str]]:
-    """Each line that is not blank, after its place: `file, line N`."""
+def read_text(path: Path) -> str:
+    content = read_bytes(path)
     try:
-        lines = read_bytes(path).decode("utf-8-sig").splitlines()
+        text = content.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         line = error.object[: error.start].count(b"\n") + 1
         raise InputError(f"{path}, line {line}: not UTF-8 text; save it as UTF-8") from error
-    return [(f"{path}, line {n}", line.strip()) for n, line in enumerate(lines, 1) if line.strip()]
+    if "\0" in text:
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise InputError(
+            f"{path}, line {line}: contains a NUL byte, so the file is damaged or is not UTF-8 text"
+        )
+    return text
 
 
-def read_json(path: Path) -> Any:
+def read_lines(path: Path) -> list[tuple[str, str]]:
+    """Each line that is not blank, after its place: `file, line N`."""
+    lines = enumerate(read_text(path).splitlines(), 1)
+    return [(f"{path}, line {n}", line.strip()) for n, line in lines if line.strip()]
+
+
+def read_json(path: Path, limit: int = MAX_LABEL_FILE_BYTES) -> Any:
+    content = read_bytes(path, limit)
     try:
-        return json.loads(read_bytes(path))
+        return json.loads(content)
     except json.JSONDecodeError as error:
-        raise InputError(f"{path}, line {error.lineno}: not valid JSON: {error.msg}") from error
+        damaged = error.doc[error.pos : error.pos + 1] == "\0"
+        cause = "it contains a NUL byte, so the file is damaged" if damaged else error.msg
+        raise InputError(f"{path}, line {error.lineno}: not valid JSON: {cause}") from error
     except UnicodeDecodeError as error:
         raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from error
+    except ValueError as error:  # a number with thousands of digits
+        raise InputError(f"{path}: not valid JSON: {error}") from error
     except RecursionError as error:
         raise InputError(f"{path}: nested too deeply to be a label file") from error
+
+
+def read_xml(path: Path, limit: int) -> ElementTree.Element:
+    content = read_bytes(path, limit).lstrip()
+    try:
+        return ElementTree.fromstring(content)
+    except ElementTree.ParseError as error:
+        raise InputError(f"{path}: not valid XML: {error}") from error
+    except (LookupError, ValueError) as error:
+        raise InputError(f"{path}: {error}; save it as UTF-8") from error
+
+
+def glimpse(path: Path) -> str:
+    """The ASCII text at the start and the end of a file, which is enough to tell its format."""
+    if not path.is_file():
+        return ""
+    with path.open("rb") as file:
+        start = file.read(_GLIMPSE_BYTES)
+        file.seek(max(len(start), path.stat().st_size - _GLIMPSE_BYTES))
+        return (start + file.read()).decode("ascii", "ignore").replace("\0", "")
 
 
 def number(value: Any, what: str, where: str) -> float:
@@ -56,16 +105,64 @@ def whole_number(value: Any, what: str, where: str) -> int:
     return int(result)
 
 
-def listing(folder: Path, suffixes: Collection[str], deep: bool = False) -> list[Path]:
-    """The files with these endings in any case, in natural order, less what systems hide there."""
-    found = [
-        path
-        for path in folder.glob("**/*" if deep else "*")
-        if path.suffix.lower() in suffixes
-        and not any(part.startswith((".", "__MACOSX")) for part in path.relative_to(folder).parts)
-        and not path.is_dir()
-    ]
+def printable(text: object) -> str:
+    """Text that can be printed and saved: a file name's bytes that are not UTF-8 are escaped."""
+    escaped = re.sub("[\udc80-\udcff]", lambda byte: f"\\x{ord(byte[0]) & 0xFF:x}", str(text))
+    return escaped.encode(errors="backslashreplace").decode()
+
+
+def first_few(names: Iterable[object], count: int = 5) -> str:
+    """The first names, separated by commas, and how many more there are."""
+    texts = list(map(printable, names))
+    more = f" and {len(texts) - count:,} more" if len(texts) > count else ""
+    return ", ".join(texts[:count]) + more
+
+
+def listing(folder: Path, suffixes: Collection[str] | None, deep: bool = False) -> list[Path]:
+    """The files with these suffixes in any case (or all files), in natural order.
+
+    Hidden files and our own reports are left out. A folder that is reached again through a link
+    is listed only once.
+    """
+    if not folder.is_dir():
+        return []
+    # A link to a folder above this one would bring in everything that lies beside this one.
+    seen = set(folder.resolve().parents)
+    found, waiting = [], deque([folder])
+    while waiting:
+        current = waiting.popleft()
+        if current.resolve() in seen:
+            continue
+        seen.add(current.resolve())
+        for entry in _entries(current, named_by_user=current == folder):
+            if os.path.isdir(entry) if entry.is_symlink() else entry.is_dir():  # noqa: PTH112
+                if deep:  # links come last, so that a file is listed under its real name
+                    (waiting.append if entry.is_symlink() else waiting.appendleft)(Path(entry))
+            elif suffixes is None or f".{entry.name.rpartition('.')[2].lower()}" in suffixes:
+                found.append(current / entry.name)
     return sorted(found, key=_natural)
+
+
+def is_report(folder: Path) -> bool:
+    """Whether one of our commands has written its output to this folder."""
+    for path in filter(Path.is_file, (folder / name for name in _REPORT_MARKERS)):
+        try:
+            content = read_json(path, _MAX_REPORT_BYTES)
+        except InputError:
+            continue
+        if isinstance(content, dict) and isinstance(content.get("format"), int):
+            return True
+    return False
+
+
+def _entries(folder: Path, named_by_user: bool) -> list[os.DirEntry[str]]:
+    try:
+        entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+    except OSError as error:
+        raise InputError(f"{folder}: {error.strerror}") from error
+    if is_report(folder):  # it holds data too if --data and --out were the same folder
+        entries = [e for e in entries if named_by_user and not _REPORT_FILES.fullmatch(e.name)]
+    return [e for e in entries if not e.name.startswith(".") and e.name not in _SYSTEM_NAMES]
 
 
 def _natural(path: Path) -> tuple[list[Any], Path]:

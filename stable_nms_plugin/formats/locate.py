@@ -1,0 +1,35 @@
+"""Find the files that a label file names, which may have been written on another machine."""
+
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path, PurePosixPath
+
+from .splits import split_of
+
+_SAMPLE = 20
+
+
+def locate(
+    names: Sequence[str], places: Sequence[Path], exists: Callable[[Path], bool] = Path.is_file
+) -> list[Path]:
+    """The path of each name, in the first of the places that holds any of the first names.
+
+    If none does, folders are dropped from the start of the names, for as long as the names stay
+    distinct. If that fails too, the paths are in the first place, and do not exist.
+    """
+    paths = [PurePosixPath(name.replace("\\", "/")) for name in names]
+    for tails in _ever_shorter(paths):
+        for place in places:
+            if any(exists(place / tail) for tail in tails[:_SAMPLE]):
+                return [place / tail for tail in tails]
+    return [places[0] / path for path in paths]
+
+
+def _ever_shorter(paths: list[PurePosixPath]) -> Iterator[list[PurePosixPath]]:
+    yield paths
+    count = len(set(paths))
+    for length in range(max((len(path.parts) for path in paths), default=0) - 1, 0, -1):
+        tails = [PurePosixPath(*path.parts[-length:]) for path in paths]
+        # Without its split, `valid/images` could be taken for the images of another split.
+        if len(set(tails)) < count or (split_of(paths[0]) and not split_of(tails[0])):
+            return
+        yield tails
