@@ -1,0 +1,116 @@
+"""Recognising which tool exported a graph, from its metadata and its output for a blank image."""
+
+import ast
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ...core.boxes import Array, Size
+from ...core.errors import InputError
+from ..yolo.head import Head, mirror_of
+
+_PYRAMIDS = [(8, 16, 32), (8, 16, 32, 64)]  # the strides of the usual models, and of the P6 ones
+_YOLOV5_ANCHORS = 3
+# YOLOX's raw output has offsets and log sizes in cells, which stay far below this number of pixels.
+_LARGEST_RAW_VALUE = 20
+
+
+@dataclass(frozen=True)
+class Export:
+    """How to use a graph. `to_rows` turns its first output for one image into the head's rows."""
+
+    head: Head
+    to_rows: Callable[[Array], Array]
+    iou_threshold: float
+    #: YOLOX takes BGR values up to 255 in the top left corner, the others centred RGB up to 1.
+    is_yolox: bool = False
+
+
+def read_metadata(texts: Mapping[str, str]) -> dict[str, Any]:
+    """Ultralytics and YOLOv5 store each value as a Python literal, or else as plain text."""
+    metadata: dict[str, Any] = {}
+    for key, text in texts.items():
+        try:
+            metadata[key] = ast.literal_eval(text)
+        except (ValueError, SyntaxError):
+            metadata[key] = text
+    names = metadata.pop("names", None)
+    if isinstance(names, dict | list):
+        metadata["names"] = list(map(str, names.values() if isinstance(names, dict) else names))
+    return metadata
+
+
+def recognise(metadata: Mapping[str, Any], outputs: Sequence[Array], canvas: Size) -> Export | None:
+    """The one kind of export that fits, or None."""
+    if metadata.get("task") == "obb":
+        raise InputError("this model detects rotated boxes, which are not supported")
+    ranks = [np.ndim(output) for output in outputs]
+    if ranks not in ([3], [3, 4], [3, 5, 5, 5], [3, 5, 5, 5, 5]):  # old YOLOv5 adds its raw maps
+        return None
+    output, coefficients = outputs[0][0], outputs[1].shape[1] if ranks == [3, 4] else 0
+    if "task" in metadata:
+        return _ultralytics(metadata, output, coefficients)
+    class_count = output.shape[1] - 5 - coefficients
+    probabilities = output[:, 4 : 5 + class_count]
+    if class_count < 1 or not ((probabilities >= 0) & (probabilities <= 1)).all():
+        return None
+    if "names" in metadata and len(metadata["names"]) != class_count:
+        return None
+    head, in_pixels = (
+        Head(class_count, False, coefficients),
+        output[:, :4].max() > _LARGEST_RAW_VALUE,
+    )
+    for grid in (_grid(canvas, strides) for strides in _PYRAMIDS):
+        if len(output) == _YOLOV5_ANCHORS * len(grid):
+            return Export(head, lambda rows: _fold_objectness(rows, class_count), 0.45)
+        # YOLOv6 has the same shape but other input scaling. Its objectness is always 1.
+        if len(output) == len(grid) and ranks == [3] and (output[:, 4] < 1).any():
+            return _yolox(head, None if in_pixels else grid)
+    return None
+
+
+def _ultralytics(metadata: Mapping[str, Any], output: Array, coefficients: int) -> Export | None:
+    task, names = metadata["task"], metadata.get("names")
+    if task not in ("detect", "segment", "pose") or not names:
+        return None
+    if "RTDETR" in f"{metadata.get('head')} {metadata.get('description')}".upper().replace("-", ""):
+        return None  # its input and its boxes are scaled in other ways
+    shape = tuple(metadata.get("kpt_shape", ())) or None
+    mirror = mirror_of(names, shape)
+    raw, final = (Head(len(names), flag, coefficients, shape, mirror) for flag in (False, True))
+    if output.shape[1] == final.row_length:
+        return Export(final, np.asarray, 0.7)
+    return Export(raw, np.transpose, 0.7) if len(output) == raw.row_length else None
+
+
+def _yolox(head: Head, grid: Array | None) -> Export:
+    """Unless it was exported with `--decode_in_inference`, each box is relative to its cell."""
+
+    def to_rows(output: Array) -> Array:
+        rows = _fold_objectness(output, head.class_count)
+        if grid is not None:
+            rows[:, :2] = (rows[:, :2] + grid[:, :2]) * grid[:, 2:]
+            rows[:, 2:4] = np.exp(rows[:, 2:4]) * grid[:, 2:]
+        return rows
+
+    return Export(head, to_rows, 0.45, is_yolox=True)
+
+
+def _fold_objectness(output: Array, class_count: int) -> Array:
+    """Multiply the score of each class by the fifth column, and remove that column."""
+    rows = np.delete(output, 4, axis=1)
+    rows[:, 4 : 4 + class_count] *= output[:, 4:5]
+    return rows
+
+
+def _grid(canvas: Size, strides: Sequence[int]) -> Array:
+    """The column, row and stride of every cell of a feature pyramid."""
+    cells = [
+        (column, row, stride)
+        for stride in strides
+        for row in range(canvas[1] // stride)
+        for column in range(canvas[0] // stride)
+    ]
+    return np.array(cells, np.float32)
