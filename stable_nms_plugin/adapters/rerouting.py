@@ -1,15 +1,19 @@
 """Ways to steer a host's own routines without pasting them."""
 
+import copy
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from types import FunctionType
-from typing import Any
+from typing import Any, TypeVar
 
-from torch import Tensor
+from torch import Tensor, nn
 
 from ..core.detections import Detections
 from ..pipeline.settings import Plan
+
+Module = TypeVar("Module", bound=nn.Module)
+Result = TypeVar("Result")
 
 
 def with_globals(function: Any, **names: Any) -> Any:
@@ -19,9 +23,23 @@ def with_globals(function: Any, **names: Any) -> Any:
     copy runs the host's own code with our NMS in that place, and changes nothing for anyone else.
     """
     scope = function.__globals__ | names
-    copy = FunctionType(function.__code__, scope, None, function.__defaults__, function.__closure__)
-    copy.__annotations__ = function.__annotations__
-    return copy
+    twin = FunctionType(function.__code__, scope, None, function.__defaults__, function.__closure__)
+    twin.__annotations__, twin.__kwdefaults__ = function.__annotations__, function.__kwdefaults__
+    return twin
+
+
+def copy_sharing_weights(model: Module) -> Module:
+    """A copy that can be changed freely, and that takes no memory for weights of its own."""
+    return copy.deepcopy(model, {id(t): t for t in (*model.parameters(), *model.buffers())})
+
+
+def with_attributes(module: Module, **attributes: object) -> Module:
+    """A shallow copy of a module with these attributes replaced, cheap enough for one call."""
+    twin = copy.copy(module)
+    twin._modules = module._modules.copy()
+    for name, value in attributes.items():
+        setattr(twin, name, value)
+    return twin
 
 
 def write_back(
@@ -53,9 +71,7 @@ def computed_once(owner: Any, method: str) -> Iterator[None]:
         delattr(owner, method)
 
 
-def share_earlier_stages(
-    plans: Sequence[Plan], run: Callable[[Plan], Detections]
-) -> list[Detections]:
+def share_earlier_stages(plans: Sequence[Plan], run: Callable[[Plan], Result]) -> list[Result]:
     """Run once for each distinct choice of the stages before the last."""
     shared = cache(run)
     return [shared(plan[:-1]) for plan in plans]

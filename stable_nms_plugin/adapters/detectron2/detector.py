@@ -20,7 +20,7 @@ from ...core.detections import Detections
 from ...core.errors import InputError
 from ...pipeline.detector import Detector
 from ...pipeline.settings import Plan, Setting
-from ..checkpoints import load_weights, model_fingerprint, read_checkpoint, state_of
+from ..checkpoints import load_weights, model_fingerprint, read_checkpoint, tensors_in
 from ..devices import choose_device
 from ..nms_types import nms_for
 from ..rerouting import computed_once, share_earlier_stages
@@ -100,7 +100,7 @@ class Detectron2Detector(Detector):
 def _load(model: Any, path: Path) -> None:
     checkpoint = read_checkpoint(path)
     if path.suffix == ".pkl" and "__author__" not in checkpoint:  # Caffe2's names, from Detectron
-        blobs = state_of({"model": checkpoint.get("blobs", checkpoint)})
+        blobs = tensors_in(checkpoint.get("blobs", checkpoint))
         blobs = {name: blob for name, blob in blobs.items() if not name.endswith("_momentum")}
         checkpoint = align_and_update_state_dicts(model.state_dict(), blobs)
     load_weights(model, checkpoint, path)

@@ -16,7 +16,7 @@ from ...core.errors import InputError
 from ...formats.dataset import BACKGROUND
 from ...pipeline.detector import Detector
 from ...pipeline.settings import Plan, Setting
-from ..checkpoints import load_weights, model_fingerprint, read_checkpoint, state_of
+from ..checkpoints import load_weights, model_fingerprint, read_checkpoint, weights_for
 from ..devices import choose_device
 from ..rerouting import as_detections, computed_once, share_earlier_stages
 from .entry import disable_suppression
@@ -84,7 +84,8 @@ def _from_file(name: str, path: Path) -> tuple[Any, int]:
     """The model as torchvision builds it for its own checkpoints, and its number of classes."""
     checkpoint, classes = read_checkpoint(path), len(_published_classes(name))
     build = partial(models.get_model, name, weights=None, weights_backbone=None)
-    model, state = build(), state_of(checkpoint)
+    model = build()
+    state = weights_for(model, checkpoint, path)
     for key, value in model.state_dict().items():
         # A fine-tuned model's classifier has outputs in proportion to its classes.
         classifies = ("cls_score" in key or "classification" in key) and key.endswith("bias")
