@@ -6,12 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from ..core.detections import Detections
 from ..core.errors import MAX_BOXES_IN_FRAME, MAX_FRAMES, InputError, check_limit
 from ..core.frames import Role, Truth
 from .coco_entries import Entry, box, by_id, entries, field, key
+from .coco_results import CocoResults
 from .dataset import Clip, Dataset, Picture, distinct_names, stills
 from .files import first_few, glimpse, listing, number, printable, read_json, whole_number
 from .locate import locate
@@ -67,7 +66,7 @@ class CocoFile:
         self._images = by_id(entries(content["images"], path, "images"))
         self._tracks: dict[tuple[str, str], int] = {}
         moving = any(image.get("video_id") is not None for _, image in self._images.values())
-        objects = self._by_image(content.get("annotations", []), path, "annotations")
+        objects = self._by_image(content.get("annotations", []))
         files = locate([_file_name(image) for _, image in self._images.values()], _places(path))
         pictures = [
             self._picture(image, file, objects[image], moving)
@@ -87,24 +86,11 @@ class CocoFile:
 
     def read_results(self, path: Path) -> list[list[Detections]]:
         """The detections of each frame of each clip of `dataset`."""
-        content = read_json(path)
-        if isinstance(content, dict):
-            content = content.get("annotations")
-        found = self._by_image(content, path, "results")
-        return [
-            [self._detections(found[str(p.id)]) for p in c.pictures] for c in self.dataset.clips
-        ]
+        return CocoResults(path).match(self.dataset)
 
-    def _detections(self, entries: list[Entry]) -> Detections:
-        return Detections(
-            np.reshape([box(*entry) for entry in entries], (-1, 4)),
-            np.array([number(field(e, where, "score"), "score", where) for where, e in entries]),
-            np.array([self._label(*entry) for entry in entries], np.int64),
-        )
-
-    def _by_image(self, section: Any, path: Path, name: str) -> dict[str, list[Entry]]:
+    def _by_image(self, section: Any) -> dict[str, list[Entry]]:
         grouped: dict[str, list[Entry]] = {image: [] for image in self._images}
-        for where, entry in entries(section, path, name):
+        for where, entry in entries(section, self.path, "annotations"):
             objects = grouped[self._known(entry, "image_id", self._images, where)]
             objects.append((where, entry))
             check_limit(len(objects), MAX_BOXES_IN_FRAME, "boxes in one image", where)

@@ -173,7 +173,7 @@ def stills(path: Path, pictures: list[Picture], classes: Sequence[str] | None) -
     return Dataset(path, clips, None if classes is None else tuple(classes))
 
 
-def unnamed_class(number: int) -> str:
+def unnamed_class(number: int | str) -> str:
     return f"class {number}"
 
 
