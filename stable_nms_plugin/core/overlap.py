@@ -39,14 +39,18 @@ def assign(overlap: Array, threshold: float) -> tuple[Array, Array]:
 
 @kernel
 def _overlaps(a: Array, a_labels: Array, b: Array, b_labels: Array, crowd: Array) -> Array:
+    # With a row for each edge and no branches, the inner loop is vectorised.
+    left, top, right, bottom = b[:, 0].copy(), b[:, 1].copy(), b[:, 2].copy(), b[:, 3].copy()
     result = np.zeros((len(a), len(b)))
     for i in range(len(a)):
-        own = (a[i, 2] - a[i, 0]) * (a[i, 3] - a[i, 1])
+        x1, y1, x2, y2, label = a[i, 0], a[i, 1], a[i, 2], a[i, 3], a_labels[i]
+        own, row = (x2 - x1) * (y2 - y1), result[i]
+        if not np.isfinite(own):
+            continue
         for j in range(len(b)):
-            width = min(a[i, 2], b[j, 2]) - max(a[i, 0], b[j, 0])
-            height = min(a[i, 3], b[j, 3]) - max(a[i, 1], b[j, 1])
-            if a_labels[i] == b_labels[j] and width > 0 and height > 0 and np.isfinite(own):
-                other = (b[j, 2] - b[j, 0]) * (b[j, 3] - b[j, 1])
-                shared = width * height
-                result[i, j] = shared / (own if crowd[j] else own + other - shared)
+            width = min(x2, right[j]) - max(x1, left[j])
+            height = min(y2, bottom[j]) - max(y1, top[j])
+            shared, other = width * height, (right[j] - left[j]) * (bottom[j] - top[j])
+            ratio = shared / (own if crowd[j] else own + other - shared)
+            row[j] = ratio if (label == b_labels[j]) & (width > 0) & (height > 0) else 0.0
     return result

@@ -13,13 +13,14 @@ from ..core.boxes import Array, area
 from ..core.frames import Frame, Role
 from ..core.jit import kernel
 from ..core.overlap import overlaps
-from .matching import COCO_THRESHOLDS, contenders, match_in_order
+from .matching import COCO_THRESHOLDS, close_pairs, contenders, match_in_order
 from .trajectories import mean
 
 SIZES = {"small": (0, 32**2), "medium": (32**2, 96**2), "large": (96**2, 1e10)}
 _RANGES = np.array([(0, 1e10), *SIZES.values()])
 _RECALLS = np.linspace(0, 1, 101)
-_MISS, _HIT, _EXCUSED = 0, 1, 2
+_HIT, _EXCUSED = 0, 1
+_MOST_DETECTIONS = 100
 _AP, _AR = 0, 1
 
 # name: AP or AR, row of _RANGES, detections of a class in a frame, IoU thresholds
@@ -62,48 +63,60 @@ class MatchedDetections:
         """The detections' scores, labels and correctness at IoU 0.5, and the objects' labels."""
         parts = []
         for group in self.groups:
-            verdicts = group.verdicts[0, 0]
-            counts = verdicts != _EXCUSED
-            objects = group.object_labels[group.object_counts[0]]
-            parts.append(
-                (group.scores[counts], group.labels[counts], verdicts[counts] == _HIT, objects)
-            )
+            hit, excused = (group.verdicts[0] & 1).astype(bool)
+            objects = group.classes[group.object_classes[group.object_counts[0]]]
+            parts.append((group.scores[~excused], group.labels[~excused], hit[~excused], objects))
         scores, labels, correct, objects = map(np.concatenate, zip(*parts))
         return scores, labels, correct, objects
 
 
 class _Group:
+    """The detections of some frames, sorted by label and then by falling score.
+
+    `verdicts[size, _HIT or _EXCUSED, detection]` has one bit for each IoU threshold. The columns
+    are filled in place and have narrow types, because a data set can have millions of rows.
+    """
+
     def __init__(self, frames: list[Frame], score_threshold: float | None) -> None:
-        found, labelled = [], []
+        most = sum(len(frame.detections) for frame in frames)
+        scores, ranks = np.empty(most), np.empty(most, np.uint8)
+        labels, sequences = np.empty(most, np.int32), np.empty(most, np.int32)
+        verdicts = np.empty((len(_RANGES), 2, most), np.uint16)
+        labelled, end = [], 0
         for frame in frames:
             detections = contenders(frame, score_threshold)
             truth = frame.labelled[frame.labelled.roles <= Role.CROWD]
             crowd = truth.roles == Role.CROWD
             counts = _in_ranges(truth.areas) & (truth.roles == Role.OBJECT)
             in_range = _in_ranges(area(detections.boxes))
-            verdicts = _judge(overlaps(detections, truth, crowd), in_range, counts, crowd)
-            labels = detections.labels.astype(np.int64)
-            sequence = np.full(len(labels), frame.sequence)
-            found.append((detections.scores, labels, _ranks(labels), sequence, verdicts))
-            labelled.append((truth.labels, np.full(len(truth), frame.sequence), counts))
-        columns = [np.concatenate(column, -1) for column in zip(*found)]
-        order = np.lexsort((-columns[0], columns[1]))
+            rows = slice(end, end := end + len(detections))
+            verdicts[..., rows] = _judge(overlaps(detections, truth, crowd), in_range, counts, crowd)
+            scores[rows], labels[rows] = detections.scores, detections.labels
+            ranks[rows] = np.minimum(_ranks(labels[rows]), _MOST_DETECTIONS)
+            sequences[rows] = frame.sequence
+            labelled.append((truth.labels.astype(np.int32), counts))
+        order = np.lexsort((-scores[:end], labels[:end]))
+        for column in scores, labels, ranks, sequences, *verdicts.reshape(2 * len(_RANGES), most):
+            column[:end] = column[order]
         self.scores, self.labels, self.ranks, self.sequences, self.verdicts = (
-            column.take(order, -1) for column in columns
+            column[..., :end] for column in (scores, labels, ranks, sequences, verdicts)
         )
-        self.object_labels, self.object_sequences, self.object_counts = (
-            np.concatenate(column, -1) for column in zip(*labelled)
+        object_labels, self.object_counts = (np.concatenate(c, -1) for c in zip(*labelled))
+        self.object_sequences = np.repeat(
+            np.array([frame.sequence for frame in frames], np.int32), [len(c) for c, _ in labelled]
         )
-        classes, self.object_classes = np.unique(self.object_labels, return_inverse=True)
-        self.starts: Array = np.searchsorted(self.labels, np.asarray(classes), "left")
-        self.ends: Array = np.searchsorted(self.labels, np.asarray(classes), "right")
+        self.classes: Array = np.unique(object_labels)
+        self.object_classes = np.searchsorted(self.classes, object_labels).astype(np.int32)
+        self.starts: Array = np.searchsorted(self.labels, self.classes, "left")
+        self.ends: Array = np.searchsorted(self.labels, self.classes, "right")
 
     def table(self, weights: Array, size: int, limit: int) -> Array:
         """AP and AR by IoU threshold and class, NaN for a class with no objects."""
         counted = weights[self.object_sequences] * self.object_counts[size]
         objects = np.bincount(self.object_classes, counted, len(self.starts)).astype(np.float64)
         votes = weights[self.sequences] * (self.ranks < limit)
-        return _integrate(self.verdicts[size], votes, self.starts, self.ends, objects)
+        hits, excused = self.verdicts[size]
+        return _integrate(hits, excused, votes, self.starts, self.ends, objects)
 
     def figures(self, weights: Array) -> dict[str, float | None]:
         tables = {key: self.table(weights, *key) for key in {f[1:3] for f in _FIGURES.values()}}
@@ -127,31 +140,34 @@ def _ranks(labels: Array) -> Array:
 
 @kernel
 def _judge(overlap: Array, in_range: Array, counts: Array, crowd: Array) -> Array:
-    verdicts = np.empty((len(counts), len(COCO_THRESHOLDS), len(overlap)), np.int8)
+    verdicts = np.zeros((len(counts), 2, len(overlap)), np.uint16)
+    pairs = close_pairs(overlap, COCO_THRESHOLDS[0])
     for size in range(len(counts)):
         ignored = ~counts[size]
         for level, threshold in enumerate(COCO_THRESHOLDS):
-            for row, column in enumerate(match_in_order(overlap, threshold, ignored, crowd)):
+            for row, column in enumerate(match_in_order(overlap, pairs, threshold, ignored, crowd)):
                 if column >= 0:
-                    verdicts[size, level, row] = _EXCUSED if ignored[column] else _HIT
-                else:
-                    verdicts[size, level, row] = _MISS if in_range[size, row] else _EXCUSED
+                    verdicts[size, _EXCUSED if ignored[column] else _HIT, row] |= 1 << level
+                elif not in_range[size, row]:
+                    verdicts[size, _EXCUSED, row] |= 1 << level
     return verdicts
 
 
 @kernel
-def _integrate(verdicts: Array, votes: Array, starts: Array, ends: Array, objects: Array) -> Array:
-    table = np.full((2, len(verdicts), len(objects)), np.nan)
+def _integrate(
+    hit: Array, excused: Array, votes: Array, starts: Array, ends: Array, objects: Array
+) -> Array:
+    table = np.full((2, len(COCO_THRESHOLDS), len(objects)), np.nan)
     precision = np.zeros(len(_RECALLS))
-    for level in range(len(verdicts)):
+    for level in range(len(COCO_THRESHOLDS)):
         for label in range(len(objects)):
             if objects[label] == 0:
                 continue
             precision[:] = 0
             hits, judged, step = 0.0, 0.0, 0
             for row in range(starts[label], ends[label]):
-                judged += votes[row] * (verdicts[level, row] != _EXCUSED)
-                if verdicts[level, row] == _HIT and votes[row] > 0:
+                judged += votes[row] * (1 - (excused[row] >> level & 1))
+                if hit[row] >> level & 1 and votes[row] > 0:
                     hits += votes[row]
                     while step + 1 < len(_RECALLS) and _RECALLS[step + 1] <= hits / objects[label]:
                         step += 1

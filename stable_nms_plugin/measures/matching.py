@@ -10,17 +10,23 @@ from ..core.overlap import assign, best_pairs, overlaps
 
 MATCHINGS = ("coco", "optimal")
 COCO_THRESHOLDS = np.linspace(0.5, 0.95, 10)
+_DISTRACTOR_IOU = 0.5
 
 
 def contenders(frame: Frame, score_threshold: float | None) -> Detections:
-    """The frame's detections by score, less those that MOT's rules put down to a distractor."""
+    """The frame's detections by score, without those that MOT's rules assign to a distractor."""
     detections, truth = frame.detections.at_least(score_threshold).by_score(), frame.labelled
     distractor = truth.roles == Role.DISTRACTOR
     if not distractor.any():
         return detections
     overlap = overlaps(detections, truth)
-    rows, columns = best_pairs(overlap * (overlap >= 0.5))
-    return detections[np.delete(np.arange(len(detections)), rows[distractor[columns]])]
+    # Only the boxes that a chain of overlaps joins to a distractor can change what it is assigned.
+    near, rivals = _connected(overlap, _DISTRACTOR_IOU, distractor)
+    contested = overlap[near][:, rivals]
+    rows, columns = best_pairs(contested * (contested >= _DISTRACTOR_IOU))
+    kept = np.ones(len(detections), bool)
+    kept[near[rows[distractor[rivals[columns]]]]] = False
+    return detections[kept]
 
 
 def match_objects(overlap: Array, threshold: float, matching: str) -> Array:
@@ -29,7 +35,7 @@ def match_objects(overlap: Array, threshold: float, matching: str) -> Array:
         rows, columns = assign(overlap, threshold)
     else:
         never = np.zeros(overlap.shape[1], bool)
-        partner = match_in_order(overlap, threshold, never, never)
+        partner = match_in_order(overlap, close_pairs(overlap, threshold), threshold, never, never)
         rows = np.flatnonzero(partner >= 0)
         columns = partner[rows]
     found = np.full(overlap.shape[1], -1)
@@ -38,23 +44,52 @@ def match_objects(overlap: Array, threshold: float, matching: str) -> Array:
 
 
 @kernel
-def match_in_order(overlap: Array, threshold: float, ignored: Array, crowd: Array) -> Array:
+def close_pairs(overlap: Array, threshold: float) -> Array:
+    """The row and column of each overlap at or over the threshold, in order of rows."""
+    pairs, count = np.empty((overlap.size, 2), np.int32), 0
+    for row in range(overlap.shape[0]):
+        for column in range(overlap.shape[1]):
+            if overlap[row, column] >= threshold:
+                pairs[count, 0], pairs[count, 1] = row, column
+                count += 1
+    return pairs[:count]
+
+
+@kernel
+def match_in_order(
+    overlap: Array, pairs: Array, threshold: float, ignored: Array, crowd: Array
+) -> Array:
     """COCO's rule: for each row in turn, the free column that it overlaps most, or -1.
 
-    An ignored column is taken only when no other will do, and a crowd is never used up.
+    Only the `close_pairs` are tried. An ignored column is taken only if there is no other, and a
+    crowd can be taken any number of times.
     """
     partner = np.full(overlap.shape[0], -1)
     taken = np.zeros(overlap.shape[1], np.bool_)
-    for row in range(overlap.shape[0]):
-        best = -1
-        for column in range(overlap.shape[1]):
-            if overlap[row, column] < threshold or taken[column]:
-                continue
-            if best < 0 or ignored[column] < ignored[best]:  # noqa: SIM114
-                best = column
-            elif ignored[column] == ignored[best] and overlap[row, column] >= overlap[row, best]:
-                best = column
+    for pair in range(len(pairs)):
+        row, column = pairs[pair, 0], pairs[pair, 1]
+        best = partner[row]
+        if overlap[row, column] < threshold or taken[column]:
+            continue
         if best >= 0:
-            partner[row] = best
-            taken[best] = not crowd[best]
+            if ignored[column] > ignored[best]:
+                continue
+            if ignored[column] == ignored[best] and overlap[row, column] < overlap[row, best]:
+                continue
+            taken[best] = False
+        partner[row], taken[column] = column, not crowd[column]
     return partner
+
+
+@kernel
+def _connected(overlap: Array, threshold: float, start: Array) -> tuple[Array, Array]:
+    """The rows and columns that overlaps at or over the threshold join to the `start` columns."""
+    rows, columns = np.zeros(len(overlap), np.bool_), start.copy()
+    pairs, grew = close_pairs(overlap, threshold), True
+    while grew:
+        grew = False
+        for pair in range(len(pairs)):
+            row, column = pairs[pair, 0], pairs[pair, 1]
+            if rows[row] != columns[column]:
+                rows[row] = columns[column] = grew = True
+    return np.nonzero(rows)[0], np.nonzero(columns)[0]

@@ -36,7 +36,7 @@ class Scoring:
             raise InputError("the area spans IoU 0.5 to 0.95, so iou_threshold can't take effect")
 
     def sightings(self, frames: Sequence[Frame]) -> Iterator[Sighting]:
-        for frame in frames:
+        for frame in sorted(frames, key=lambda frame: (frame.sequence, frame.index)):
             objects, detections = frame.labelled.objects, contenders(frame, self.score_threshold)
             rows = match_objects(overlaps(detections, objects), self.iou_threshold, self.matching)
             yield Sighting(frame, objects, detections, rows)
@@ -56,6 +56,8 @@ def stability(
 ) -> Figures:
     """`SE`, `FE`, `CPE`, `SRE`, `N` and `recall`; the same under `classes` and `sizes`.
 
+    `jitter_pixels` is the standard deviation of the offsets of a box's edges from those of its
+    label, in pixels, as a mean over the four edges and over the objects that were found.
     The errors are None when `N` is 0. `matching` is `coco` (in order of score) or `optimal`.
     """
     return summarise(Scoring(iou_threshold, score_threshold, matching).trace(frames))
@@ -77,7 +79,8 @@ def summarise(levels: list[Trajectories], classes: Sequence[str] | None = None) 
     by_size = {
         name: (objects.areas >= low) & (objects.areas < high) for name, (low, high) in SIZES.items()
     }
-    return headline(levels) | {
+    pixels = mean(np.array([mean(level.found.pixels) for level in levels], float))
+    return headline(levels) | {"jitter_pixels": pixels} | {
         title: {name: headline([level[rows] for level in levels]) for name, rows in parts.items()}
         for title, parts in [("classes", by_class), ("sizes", by_size)]
     }

@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.boxes import Array, area, centre, extent
-from ..core.detections import Detections
+from ..core.boxes import Array, area
+from ..core.detections import Detections, visible_points
 from ..core.frames import Frame, Truth
+from ..core.jit import kernel
 from ..sequences.warps import move_points
 
 
@@ -23,7 +24,10 @@ class Sighting(NamedTuple):
 
 @dataclass(frozen=True)
 class Trajectories:
-    """One row for each object, found or not. `landmarks` is NaN where it is not known."""
+    """One row for each object, found or not. `landmarks` is NaN where it is not known.
+
+    `pixels` is the jitter of the box's edges in pixels; the other errors have no unit.
+    """
 
     sequences: Array
     ids: Array
@@ -35,6 +39,7 @@ class Trajectories:
     position: Array
     shape: Array
     landmarks: Array
+    pixels: Array
 
     def __getitem__(self, rows: Array) -> "Trajectories":
         return Trajectories(*(column[rows] for column in vars(self).values()))
@@ -49,36 +54,52 @@ class Trajectories:
 
     @property
     def keys(self) -> Array:
-        return _keys(self.sequences, self.ids)
+        return (self.sequences << 32) + self.ids
 
 
 def trace(sightings: Iterable[Sighting]) -> Trajectories:
-    """Follow each object through sightings that come in any order."""
-    parts = [_NO_ROWS, *map(_rows, sightings)]
-    sequences, indices, ids, labels, areas, matched, truth, boxes = (
-        np.concatenate(column) for column in zip(*(part[:-1] for part in parts))
-    )
-    keys = _keys(sequences, ids)
-    order = np.lexsort((indices, keys))
-    _, first, members, frames = np.unique(
-        keys[order], return_index=True, return_inverse=True, return_counts=True
-    )
-    first, count = order[first], len(first)
-    changes = (np.diff(matched[order]) != 0) & (np.diff(members) == 0)
-    seen, owners = order[matched[order]], members[matched[order]]
-    spread = _deviation(_residuals(boxes[seen], truth[seen]), owners, count)
-    return Trajectories(
-        sequences[first],
-        ids[first],
-        labels[first],
-        areas[first],
+    """Follow each object through the sightings, which come in order of time in each sequence.
+
+    Only running totals are kept, so memory grows with the objects and not with the frames.
+    """
+    numbers: dict[tuple[int, int], int] = {}
+    firsts = [Truth.of([])]
+    history, boxes, points = np.zeros((0, 3), np.int64), _Spread(8), _Spread(0)
+    for frame, objects, detections, rows in sightings:
+        known = len(numbers)
+        keys = [(frame.sequence, identity) for identity in objects.ids.tolist()]
+        owners = np.array([numbers.setdefault(key, len(numbers)) for key in keys], np.int64)
+        if len(numbers) > known:
+            firsts.append(objects[owners >= known])
+            history = _with_room(history, len(numbers))
+        matched = rows >= 0
+        _note_matches(history, owners, matched)
+        found, owners = rows[matched], owners[matched]
+        detected = np.asarray(detections.boxes[found], np.float64)
+        boxes.add(owners, _residuals(detected, objects.boxes[matched]))
+        # A mirror swaps left and right, so mirrored frames say nothing about the points' jitter.
+        warp, marks = frame.homography, detections.points
+        if marks is not None and len(found) and warp is not None and np.linalg.det(warp) > 0:
+            points.add(owners, _unwarped(marks[found], warp))
+    count = len(numbers)
+    sequences, ids = np.array(list(numbers), np.int64).reshape(count, 2).T
+    labels, areas, sizes = map(np.concatenate, zip(*((t.labels, t.areas, area(t.boxes)) for t in firsts)))
+    frames, changes, _ = history[:count].T
+    matches, spread = boxes.result(count)
+    trajectories = Trajectories(
+        sequences,
+        ids,
+        labels,
+        areas,
         frames,
-        np.bincount(owners, minlength=count),
-        np.bincount(members[1:], changes, count) / np.maximum(frames - 1, 1),
+        matches[:, 0],
+        changes / np.maximum(frames - 1, 1),
         spread[:, 0] + spread[:, 1],
         spread[:, 2] + spread[:, 3],
-        _landmark_jitter(parts, seen, owners, np.sqrt(area(truth[first]))),
+        _point_jitter(*points.result(count)) / np.sqrt(sizes),
+        spread[:, 4:].mean(1),
     )
+    return trajectories[np.argsort(trajectories.keys)]
 
 
 def mean(values: Array) -> float | None:
@@ -87,82 +108,78 @@ def mean(values: Array) -> float | None:
     return float(known.mean()) if len(known) else None
 
 
-class _Rows(NamedTuple):
-    sequences: Array
-    indices: Array
-    ids: Array
-    labels: Array
-    areas: Array
-    matched: Array
-    truth: Array
-    boxes: Array
-    landmarks: Array | None
+class _Spread:
+    """The running standard deviation of some columns for each object. NaN values are left out."""
+
+    def __init__(self, columns: int) -> None:
+        self._moments = np.zeros((0, columns, 3))
+
+    def add(self, owners: Array, values: Array) -> None:
+        if not self._moments.shape[1]:  # the number of points is known only once some are seen
+            self._moments = np.zeros((0, values.shape[1], 3))
+        if values.shape[1] != self._moments.shape[1]:
+            raise ValueError("the detections of all frames must have the same number of points")
+        self._moments = _with_room(self._moments, owners.max(initial=-1) + 1)
+        _add_to_moments(self._moments, owners, values)
+
+    def result(self, count: int) -> tuple[Array, Array]:
+        """The number of values, and their sample standard deviation, which is 0 for under two."""
+        counts, _, squares = np.moveaxis(_with_room(self._moments, count)[:count], -1, 0)
+        return counts.astype(np.int64), np.sqrt(squares / np.maximum(counts - 1, 1))
 
 
-_INTEGERS, _BOXES = np.zeros(0, np.int64), np.zeros((0, 4))
-_NO_ROWS = _Rows(
-    _INTEGERS, _INTEGERS, _INTEGERS, _INTEGERS, np.zeros(0), _INTEGERS > 0, _BOXES, _BOXES, None
-)
+def _with_room(totals: Array, count: int) -> Array:
+    if count <= len(totals):
+        return totals
+    return np.concatenate([totals, np.zeros((count, *totals.shape[1:]), totals.dtype)])
 
 
-def _keys(sequences: Array, ids: Array) -> Array:
-    return (sequences << 32) + ids
+def _unwarped(points: Array, warp: Array) -> Array:
+    """`(N, 2 K)` positions in the still image, which are NaN for a hidden point."""
+    moved = move_points(points[..., :2].astype(np.float64), np.linalg.inv(warp))
+    moved[~visible_points(points)] = np.nan
+    return moved.reshape(len(points), 2 * points.shape[1])
 
 
-def _rows(sighting: Sighting) -> _Rows:
-    frame, objects, detections, rows = sighting
-    matched = rows >= 0
-    boxes, landmarks = np.zeros((len(objects), 4)), None
-    boxes[matched] = detections.boxes[rows[matched]]
-    # A mirror swaps left and right landmarks, so mirrored frames say nothing about their jitter.
-    warp = frame.homography
-    if detections.landmarks is not None and warp is not None and np.linalg.det(warp) > 0:
-        landmarks = np.zeros((len(objects), *detections.landmarks.shape[1:]))
-        landmarks[matched] = move_points(detections.landmarks[rows[matched]], np.linalg.inv(warp))
-    return _Rows(
-        np.full(len(objects), frame.sequence),
-        np.full(len(objects), frame.index),
-        objects.ids,
-        objects.labels,
-        objects.areas,
-        matched,
-        objects.boxes,
-        boxes,
-        landmarks,
-    )
+def _point_jitter(counts: Array, spread: Array) -> Array:
+    """The mean over those of an object's points that were seen at least twice, or else NaN."""
+    seen = (counts[:, 0::2] > 1).sum(1)
+    return np.hypot(spread[:, 0::2], spread[:, 1::2]).sum(1) / np.where(seen, seen, np.nan)
 
 
+@kernel
+def _note_matches(history: Array, owners: Array, matched: Array) -> None:
+    """An object's history is its frames, its changes between found and missed, and its state."""
+    for row, owner in enumerate(owners):
+        history[owner, 1] += history[owner, 0] > 0 and history[owner, 2] != matched[row]
+        history[owner, 0] += 1
+        history[owner, 2] = matched[row]
+
+
+@kernel
 def _residuals(boxes: Array, truth: Array) -> Array:
-    """Each box's x, y, scale and ratio relative to its label."""
-    width, height = (extent(boxes) / extent(truth)).T
-    offset = (centre(boxes) - centre(truth)) / extent(truth)
-    return np.column_stack([offset, np.sqrt(width * height), width / height])
+    """Each box's x, y, scale and ratio relative to its label, and then its edges' offsets."""
+    result = np.empty((len(boxes), 8))
+    for row in range(len(boxes)):
+        box, label = boxes[row], truth[row]
+        width, height = label[2] - label[0], label[3] - label[1]
+        wider, taller = (box[2] - box[0]) / width, (box[3] - box[1]) / height
+        for edge in range(4):
+            result[row, 4 + edge] = box[edge] - label[edge]
+        result[row, 0] = (result[row, 4] + result[row, 6]) / 2 / width
+        result[row, 1] = (result[row, 5] + result[row, 7]) / 2 / height
+        result[row, 2], result[row, 3] = np.sqrt(wider * taller), wider / taller
+    return result
 
 
-def _deviation(values: Array, owners: Array, count: int) -> Array:
-    """The sample standard deviation of each owner's rows, by column; 0 for under two rows."""
-    sizes = np.bincount(owners, minlength=count)
-    variances = []
-    for column in values.T:
-        means = np.bincount(owners, column, count) / np.maximum(sizes, 1)
-        squares = np.bincount(owners, (column - means[owners]) ** 2, count)
-        variances.append(squares / np.maximum(sizes - 1, 1))
-    return np.sqrt(np.column_stack(variances))
-
-
-def _landmark_jitter(parts: list[_Rows], seen: Array, owners: Array, sizes: Array) -> Array:
-    shapes = [part.landmarks.shape[1:] for part in parts if part.landmarks is not None]
-    if not shapes:
-        return np.full(len(sizes), np.nan)
-    points = np.concatenate(
-        [
-            np.full((len(part.ids), *shapes[0]), np.nan)
-            if part.landmarks is None
-            else part.landmarks
-            for part in parts
-        ]
-    )[seen].reshape(len(seen), np.prod(shapes[0]))
-    known = ~np.isnan(points).any(1)
-    spread = _deviation(points[known], owners[known], len(sizes))
-    jitter = np.hypot(spread[:, 0::2], spread[:, 1::2]).mean(1) / sizes
-    return np.where(np.bincount(owners[known], minlength=len(sizes)) > 1, jitter, np.nan)
+@kernel
+def _add_to_moments(moments: Array, owners: Array, values: Array) -> None:
+    """Welford's update of the count, the mean and the sum of squared deviations."""
+    for row, owner in enumerate(owners):
+        for column in range(values.shape[1]):
+            value, own = values[row, column], moments[owner, column]
+            if not np.isnan(value):
+                step = value - own[1]
+                own[0] += 1
+                own[1] += step / own[0]
+                own[2] += step * (value - own[1])

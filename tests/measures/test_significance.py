@@ -26,6 +26,7 @@ def settings_on_one_data_set(rng, count, gain=0.0):
             0 * error,
             0 * error,
             error,
+            error,
         )
 
 
