@@ -1,20 +1,25 @@
 """Any function from an image to boxes as a `Detector`."""
 
 import sys
+import time
+from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import reduce
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
+from timeit import timeit
 from typing import Any
 
 import numpy as np
 
-from ..core.boxes import Array
+from ..core.boxes import Array, size_of
 from ..core.detections import Detections, Field
 from ..core.errors import InputError
+from ..core.fingerprints import digest
 from ..core.overlap import overlaps
 from ..pipeline.detector import Detector
+from ..pipeline.pipeline import Pipeline
 from ..pipeline.settings import DENSE_HEAD, NO_NMS, Plan, Setting
 
 _WANTED = (
@@ -36,15 +41,19 @@ class FunctionDetector(Detector):
     def baseline(self) -> str:
         return "greedy"
 
-    def __init__(self, function: Callable[[Array], Any]) -> None:
-        self._function = function
+    def __init__(self, function: Callable[[Array], Any], file: Path | None = None) -> None:
+        self._function, self._file = function, file
+        self._seconds: deque[float] = deque(maxlen=25)
+        self._latest = Detections.none()
         self._name = getattr(function, "__name__", type(function).__name__)
         self._found_boxes = self._found_neighbours = False
 
     def candidates(self, image: Array, plans: Sequence[Plan]) -> list[Detections]:
+        start = time.perf_counter()
         returned = self._function(image.copy())  # the function may draw on its input
+        self._seconds.append(time.perf_counter() - start)
         try:
-            found = _as_detections(returned)
+            self._latest = found = _as_detections(returned)
         except (TypeError, ValueError) as error:
             raise InputError(
                 f"{self._name} returned {_describe(returned)}: {error}. {_WANTED}"
@@ -54,6 +63,15 @@ class FunctionDetector(Detector):
             self._found_boxes = True
             self._found_neighbours = (np.triu(overlaps(best, best), 1) > _CANDIDATE_OVERLAP).any()
         return [found] * len(plans)
+
+    def resume_key(self) -> str | None:
+        return None if self._file is None else digest(self._file, self._name)
+
+    def seconds_per_frame(self, image: Array, setting: Setting) -> float:
+        """Worked out from the calls so far: a function may have state, so it gets no more."""
+        merge = Pipeline(setting.for_one_frame(), self.stages).merge
+        merging = timeit(lambda: merge([self._latest] * setting.views, size_of(image)), number=1)
+        return float(np.median(self._seconds)) * setting.views + merging
 
     def notes(self, settings: Sequence[Setting]) -> list[str]:
         methods = {s.choices[-1].method for s in settings if s.views == 1 and s.video is None}

@@ -33,11 +33,13 @@ def load_detector(
 ) -> Detector:
     if weights and not weights.is_file():
         raise InputError(f"--weights {weights}: no such file")
+    file = None
     if isinstance(detector, str | os.PathLike):
         name = os.fspath(detector)
         if not (function := re.fullmatch(r"(.+\.py):([\w.]+)", name)):
             return _load_named(name, weights, device)
-        detector = import_function(Path(function[1]), function[2])
+        file = Path(function[1])
+        detector = import_function(file, function[2])
     for option, value in ("--weights", weights), ("--device", device):
         if value is not None:
             raise InputError(f"{option} can't take effect with a function or a loaded model")
@@ -50,7 +52,7 @@ def load_detector(
         raise InputError(
             f"a detector is a name, a file, a model or a function; got {type(detector).__name__}"
         )
-    return FunctionDetector(detector)
+    return FunctionDetector(detector, file)
 
 
 def detector_name(detector: object) -> str:

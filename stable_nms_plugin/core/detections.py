@@ -152,9 +152,9 @@ class Detections:
         )
         return chosen
 
-    def with_values(self, **changes: Field | ArrayLike | None) -> Detections:
+    def with_values(self, **changes: Any) -> Detections:
         """A copy in which these of `boxes`, `scores`, `labels` and the fields are replaced."""
-        return replace(self, **changes)  # type: ignore[arg-type]
+        return replace(self, **changes)
 
     @classmethod
     def none(cls) -> Detections:

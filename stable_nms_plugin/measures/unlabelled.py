@@ -1,6 +1,6 @@
-"""Steadiness with no labels: detections are linked to each other instead.
+"""Steadiness of warped stills that have no labels: detections are linked to each other instead.
 
-These figures have names of their own. They can't see a box that is steadily wrong, or late.
+These figures have names of their own. They can't see a box that is steadily wrong.
 """
 
 from collections.abc import Iterator, Sequence
@@ -9,17 +9,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core.boxes import Array, area, centre, clip_to, extent
+from ..core.boxes import Array, clip_to
 from ..core.detections import Detections
 from ..core.frames import Frame, Truth, by_sequence
-from ..core.overlap import assign, overlaps
 from ..sequences.labels import MIN_VISIBLE, move_boxes, move_detections, visible
+from .linking import confident, link
 from .regions import overlap_errors, repeatability, seen_in
 from .trajectories import Sighting, Trajectories, mean
 
 _LINK_IOU = 0.5
-_VIDEO_LINK_IOU = 0.3  # lower, because the motion between video frames is not known
-_VIDEO_GAP = 10  # frames for which a lost box may come back as the same track
 
 
 class ViewPair(NamedTuple):
@@ -35,8 +33,9 @@ def link_warped(frames: Sequence[Frame], score_threshold: float) -> Iterator[Sig
         found = [_confident(frame, score_threshold) for frame in sequence]
         tracks, counts, links = Detections.none(), np.zeros(0), []
         for frame, detections in zip(sequence, found):
-            back = move_detections(detections, np.linalg.inv(_geometry(frame)[0]))
-            ids, new = _continue(tracks, back, _LINK_IOU)
+            back = detections.with_values(fields={})
+            back = move_detections(back, np.linalg.inv(_geometry(frame)[0]))
+            ids, new = link(tracks, back, _LINK_IOU)
             tracks = Detections.concatenate([tracks, back[new]])
             counts = np.append(counts, np.zeros(new.sum()))
             counts[ids] += 1
@@ -87,89 +86,11 @@ def summarise_tracks(tracks: Trajectories) -> dict[str, Any]:
     }
 
 
-def video_steadiness(frames: Sequence[Frame], score_threshold: float) -> dict[str, Any]:
-    """Flicker, and jitter as what is left after smooth motion, in video whose motion is unknown.
-
-    Flicker is appearances and disappearances for each frame of the tracks' lives. Jitter comes from
-    second differences, which steady motion does not reach; noise of deviation σ gives σ.
-    """
-    changes = steps = 0
-    jitters, landmark_jitters, weights = [], [], []
-    tracks = [track for video in by_sequence(frames) for track in _follow(video, score_threshold)]
-    for positions, length, detections in tracks:
-        ends = int(positions[0] > 0) + int(positions[-1] < length - 1)
-        changes += 2 * int((np.diff(positions) > 1).sum()) + ends
-        steps += positions[-1] - positions[0] + ends
-        smooth = positions[2:] - positions[:-2] == 2
-        if smooth.any():
-            boxes, points = detections.boxes.astype(float), detections.landmarks
-            width, height = np.log(extent(boxes)).T
-            shape = np.column_stack([(width + height) / 2, width - height])
-            jitters.append(
-                _noise(centre(boxes), extent(boxes), smooth).sum()
-                + _noise(shape, np.ones_like(shape), smooth).sum()
-            )
-            weights.append(smooth.sum())
-            if points is not None:
-                spread = _noise(points, np.sqrt(area(boxes))[:, None, None], smooth)
-                landmark_jitters.append(np.hypot(*spread.T).mean())
-    flicker = changes / float(steps) if steps else None
-    jitter, landmark_jitter = (
-        float(np.average(values, weights=weights)) if values else None
-        for values in (jitters, landmark_jitters)
-    )
-    return {
-        "unsteadiness": None if flicker is None or jitter is None else flicker + jitter,
-        "flicker": flicker,
-        "jitter": jitter,
-        "landmark_jitter": landmark_jitter,
-        "tracks": len(tracks),
-        "boxes": sum(len(positions) for positions, _, _ in tracks),
-    }
-
-
-def _confident(frame: Frame, score_threshold: float) -> Detections:
-    detections = frame.detections.at_least(score_threshold)
-    boxes = detections.boxes if frame.size is None else clip_to(detections.boxes, frame.size)
-    return detections[area(boxes) > 0]
+def _confident(frame: Frame, score_threshold: float | None) -> Detections:
+    return confident(frame.detections, score_threshold, frame.size)
 
 
 def _geometry(frame: Frame) -> tuple[Array, tuple[int, int]]:
     if frame.homography is None or frame.size is None:
         raise ValueError(f"frame {frame.index} of sequence {frame.sequence} has no known warp")
     return frame.homography, frame.size
-
-
-def _continue(tracks: Detections, detections: Detections, threshold: float) -> tuple[Array, Array]:
-    """Each detection's track, numbered on from the last for those that start one; and which do."""
-    ids = np.full(len(detections), -1)
-    rows, columns = assign(overlaps(detections, tracks), threshold)
-    ids[rows] = columns
-    new = ids < 0
-    ids[new] = len(tracks) + np.arange(new.sum())
-    return ids, new
-
-
-def _follow(video: list[Frame], score_threshold: float) -> list[tuple[Array, int, Detections]]:
-    """For each track: its frames' positions, the length of the video, and its detections."""
-    tracks: list[list[tuple[int, Detections]]] = []
-    live: list[list[tuple[int, Detections]]] = []
-    for position, frame in enumerate(video):
-        live = [track for track in live if position - track[-1][0] <= _VIDEO_GAP]
-        latest = Detections.concatenate([Detections.none(), *(track[-1][1] for track in live)])
-        detections = _confident(frame, score_threshold)
-        ids, new = _continue(latest, detections, _VIDEO_LINK_IOU)
-        for row, track in enumerate(ids):
-            if new[row]:
-                tracks.append([])
-                live.append(tracks[-1])
-            live[track].append((position, detections[row : row + 1]))
-    return [
-        (np.array(positions), len(video), Detections.concatenate(rows))
-        for positions, rows in (zip(*track) for track in tracks)
-    ]
-
-
-def _noise(values: Array, scale: Array, smooth: Array) -> Array:
-    bends = (np.diff(values, 2, axis=0) / scale[1:-1])[smooth]
-    return np.sqrt((bends**2).mean(0) / 6)

@@ -1,6 +1,7 @@
 """What a study asks of a detector, and how images go through it under many settings at once."""
 
 from collections.abc import Sequence
+from timeit import repeat
 
 from ..core.boxes import Array, size_of
 from ..core.detections import Detections
@@ -40,6 +41,14 @@ class Detector:
     def fingerprint(self) -> str | None:
         """A digest of all that decides the output. Without one, stored work is never reused."""
         return None
+
+    def resume_key(self) -> str | None:
+        """A weaker digest, which is trusted only to continue a run that was interrupted."""
+        return self.fingerprint()
+
+    def seconds_per_frame(self, image: Array, setting: Setting) -> float:
+        """How long one setting takes by itself, before the stabiliser."""
+        return min(repeat(lambda: self.detect(image, [setting]), repeat=2, number=1))
 
     def snippet(self, setting: Setting) -> str | None:
         """The lines that put this setting, less any `+video`, into the user's config or code."""

@@ -4,6 +4,7 @@
 """
 
 import itertools
+import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -174,6 +175,8 @@ def _pairs(texts: Sequence[str]) -> tuple[tuple[str, Any], ...]:
         if not equals or name in pairs:
             raise InputError(f"an option is written name=value, and given once; got {text!r}")
         pairs[name] = _value(value)
+        if isinstance(pairs[name], float) and not math.isfinite(pairs[name]):
+            raise InputError(f"{name} must be a finite number; got {value}")
     return tuple(pairs.items())
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..core.boxes import Array, Size, size_of
 from ..core.errors import MAX_PIXELS, InputError, check_limit
+from ..core.jit import inlined, kernel
 
 
 @dataclass(frozen=True)
@@ -65,16 +66,38 @@ def move_points(points: Array, homography: Array) -> Array:
 
 
 def _resample(image: Array, back: Array, canvas: Size) -> Array:
-    import torch  # here, so that measuring stored detections does not wait for it
+    pixels = np.ascontiguousarray(image, np.float32)
+    # Positions in the source, scaled to run from -1 to 1.
+    to_source = (back[:2] * 2 / np.array(size_of(image))[:, None] - [0, 0, 1]).astype(np.float32)
+    warped = _bilinear(pixels, to_source, *canvas)
+    return (warped.round() if image.dtype.kind in "iu" else warped).astype(image.dtype)
 
-    # grid_sample wants source positions scaled to [-1, 1].
-    to_grid = torch.tensor(back[:2] * 2 / np.array(size_of(image))[:, None] - [0, 0, 1]).float()
-    x, y = (torch.arange(length)[:, None] + 0.5 for length in canvas)
-    grid = (x * to_grid[:, 0])[None] + (y * to_grid[:, 1] + to_grid[:, 2])[:, None]
-    pixels = torch.from_numpy(image.astype(np.float32)).permute(2, 0, 1)
-    warped = torch.nn.functional.grid_sample(
-        pixels[None], grid[None], padding_mode="border", align_corners=False
-    )[0]
-    if image.dtype.kind in "iu":
-        warped.round_()
-    return warped.permute(1, 2, 0).numpy().astype(image.dtype, order="C")
+
+@kernel
+def _bilinear(image: Array, to_source: Array, width: int, height: int) -> Array:
+    rows, columns, channels = image.shape
+    warped = np.empty((height, width, channels), np.float32)
+    for y in range(height):
+        for x in range(width):
+            left, right, across = _neighbours(to_source[0], x, y, columns)
+            top, bottom, down = _neighbours(to_source[1], x, y, rows)
+            back, up = np.float32(1) - across, np.float32(1) - down
+            for c in range(channels):
+                warped[y, x, c] = (
+                    image[top, left, c] * (up * back)
+                    + image[top, right, c] * (up * across)
+                    + image[bottom, left, c] * (down * back)
+                    + image[bottom, right, c] * (down * across)
+                )
+    return warped
+
+
+@inlined
+def _neighbours(to_source: Array, x: int, y: int, length: int) -> tuple[int, int, np.float32]:
+    """Along one axis, the two source pixels round an output pixel, and the share of the second."""
+    scaled = np.float32(x + 0.5) * to_source[0] + (
+        np.float32(y + 0.5) * to_source[1] + to_source[2]
+    )
+    place = np.float32(np.float64(scaled + np.float32(1)) * (length / 2) - 0.5)
+    place = min(max(place, np.float32(0)), np.float32(length - 1))
+    return int(place), min(int(place) + 1, length - 1), place - np.float32(int(place))

@@ -12,7 +12,8 @@ from ..measures import significance
 from ..measures.accuracy import MatchedDetections
 from ..measures.stability import Scoring, summarise
 from ..measures.trajectories import Trajectories, trace
-from ..measures.unlabelled import link_warped, summarise_tracks, video_steadiness, view_pairs
+from ..measures.unlabelled import link_warped, summarise_tracks, view_pairs
+from ..measures.video import video_steadiness
 from .curves import detection_curves, repeatability_curves, sweep_curves
 from .footage import Motion
 

@@ -7,9 +7,9 @@ from stable_nms_plugin.measures.unlabelled import (
     link_warped,
     pooled_repeatability,
     summarise_tracks,
-    video_steadiness,
     view_pairs,
 )
+from stable_nms_plugin.measures.video import video_steadiness
 from stable_nms_plugin.sequences import FOUR_FRAMES
 from stable_nms_plugin.sequences.labels import move_detections
 
