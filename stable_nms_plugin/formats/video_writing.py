@@ -15,7 +15,7 @@ from ..core.errors import InputError
 from .video_library import open_video, pyav
 
 # Without B-frames, frames are stored in the order shown, and a variable frame rate stays exact.
-_X264 = {"preset": "veryfast", "crf": "21", "bf": "0"}
+_X264 = {"preset": "superfast", "crf": "22", "bf": "0"}
 # The conversion from RGB uses BT.601. Unless that is stated, browsers assume BT.709 for HD video.
 _COLOURS = {"colorspace": "smpte170m", "color_range": "tv"}
 

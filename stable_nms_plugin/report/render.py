@@ -1,65 +1,74 @@
-"""Before and after, side by side, as a video. One frame is in memory at a time."""
+"""Several settings side by side, as a video. One frame is in memory at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
-from matplotlib.font_manager import findfont
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image
 
 from ..core.boxes import Array, Size, size_of
 from ..core.detections import Detections
-from ..core.errors import InputError
 from ..formats.video import write_video
-from ..studies.study import Study
-from .plots import AFTER, BEFORE
+from .draw import draw, draw_title
 
-_FONT = ImageFont.truetype(str(findfont("DejaVu Sans")), 20)
-_WIDTH = 720  # of each side
-_FINE = 2  # boxes are drawn this much larger and shrunk, or rounding would add jitter of its own
+Frames = Iterable[tuple[Array, Sequence[Detections]]]
+Sides = Sequence[tuple[str, str]]
 
 
-def render(study: Study, shown: str, confidence: float, path: Path) -> None:
-    partial = path.with_suffix(".partial.mp4")
-    write_video(partial, _frames(study, shown, confidence), study.footage.rate())
-    partial.replace(path)
+def render(
+    path: Path | BinaryIO,
+    frames: Frames,
+    sides: Sides,
+    classes: Sequence[str] | None,
+    rate: float,
+    width: int = 720,
+) -> None:
+    """Write a video with a panel for each side.
+
+    Args:
+        path: A path, or a binary file that can seek.
+        frames: Each frame's RGB pixels, with the detections to draw on each side.
+        sides: The title and the colour of each side.
+        classes: The name of each label, if the detector has names.
+        rate: Frames in a second.
+        width: The width of each panel. Its height follows from the first frame, and a frame of
+            another shape is fitted into it.
+    """
+    write_video(path, _side_by_side(frames, sides, classes, width), rate)
 
 
-def _frames(study: Study, shown: str, confidence: float) -> Iterator[Array]:
-    names = [setting.name for setting in study.settings]
-    sides = [
-        (
-            name,
-            colour,
-            {(f.sequence, f.index): f.detections for f in study.frames(names.index(name))},
-        )
-        for name, colour in [(names[0], BEFORE), (shown, AFTER)]
-    ]
+def _side_by_side(
+    frames: Frames, sides: Sides, classes: Sequence[str] | None, width: int
+) -> Iterator[Array]:
     canvas = None
-    for number in study.footage.numbers:
-        for index, item in study.footage.frames(number):
-            if isinstance(item, InputError):  # the report names it
-                continue
-            width, height = size_of(item[0])
-            canvas = canvas or (_WIDTH, 2 * round(_WIDTH * min(height / width, 2) / 2 + 0.5))
-            yield np.hstack(
-                [
-                    _panel(item[0], found[number, index].at_least(confidence), name, colour, canvas)
-                    for name, colour, found in sides
-                ]
-            )
+    for pixels, detections in frames:
+        canvas = canvas or (width, max(round(width * min(len(pixels) / pixels.shape[1], 2)), 1))
+        background, scale = _fitted(pixels, canvas)
+        panels = []
+        for (title, colour), found in zip(sides, detections, strict=True):
+            panels.append(draw(background, _scaled(found, scale), classes, colour))
+            draw_title(panels[-1], title, colour)
+        yield np.hstack(panels)
 
 
-def _panel(pixels: Array, found: Detections, name: str, colour: str, canvas: Size) -> Array:
-    scale = _FINE * min(np.divide(canvas, size_of(pixels)))
+def _fitted(pixels: Array, canvas: Size) -> tuple[Array, float]:
+    scale = min(np.divide(canvas, size_of(pixels)))
     width, height = (max(round(side * scale), 1) for side in size_of(pixels))
-    panel = Image.new("RGB", (_FINE * canvas[0], _FINE * canvas[1]))
+    panel = Image.new("RGB", canvas)
     panel.paste(Image.fromarray(pixels).resize((width, height), Image.Resampling.BILINEAR))
-    draw = ImageDraw.Draw(panel)
-    for box in found.boxes[(found.boxes[:, 2:] > found.boxes[:, :2]).all(1)] * scale:
-        draw.rectangle(box.tolist(), outline=colour, width=2 * _FINE)
-    for point in [] if found.landmarks is None else found.landmarks.reshape(-1, 2) * scale:
-        draw.ellipse([*(point - 2 * _FINE), *(point + 2 * _FINE)], fill=colour)
-    panel = panel.reduce(_FINE)
-    ImageDraw.Draw(panel).text((8, 6), name, colour, _FONT, stroke_width=2, stroke_fill="black")
-    return np.array(panel)
+    return np.asarray(panel), scale
+
+
+def _scaled(found: Detections, scale: float) -> Detections:
+    points = found.points
+    if points is not None:
+        points = points * np.array([scale, scale, 1])[: points.shape[2]]
+    return Detections(
+        found.boxes * scale,
+        found.scores,
+        found.labels,
+        points,
+        ids=found.ids,
+        masks=found.get("masks"),
+    )
