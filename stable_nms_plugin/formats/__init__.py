@@ -1,1 +1,1 @@
-"""COCO, VOC, WIDER FACE, MOT, image folders and video, read into one shape: `dataset.Dataset`."""
+"""Readers and writers. `discover.read_dataset` reads any labels, images or video as a `Dataset`."""

@@ -5,6 +5,7 @@ from collections.abc import Container
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 from ..core.detections import Detections
 from ..core.errors import MAX_BOXES_IN_FRAME, MAX_FRAMES, InputError, check_limit
@@ -164,7 +165,9 @@ def _places(path: Path) -> list[Path]:
 
 
 def _file_name(image: dict[str, Any]) -> str:
-    return str(image.get("file_name") or f"(image {image['id']} has no file_name)")
+    name = str(image.get("file_name") or f"(image {image['id']} has no file_name)")
+    _, is_address, local = name.partition("/local-files/?d=")  # Label Studio's local storage
+    return unquote(local) if is_address else name
 
 
 def _role(where: str, entry: dict[str, Any]) -> Role:

@@ -14,11 +14,7 @@ from ..core.errors import MAX_LABEL_FILE_BYTES, InputError, check_limit
 
 _SYSTEM_NAMES = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found"}
 _SYSTEM_NAMES |= {"Thumbs.db", "desktop.ini"}
-_REPORT_MARKERS = ("run.json", "results.json")
-_REPORT_FILES = re.compile(
-    r"(run|results(-.+)?|detections)\.(json|csv|md|txt)|detections|report\.html"
-    r"|before_after\.png|(comparison|steady)\.mp4"
-)
+_USUAL_OUTPUTS = ("results.*", "results-*.csv", "report.html", "before_after.png", "comparison.mp4")
 _MAX_REPORT_BYTES = 64 << 20
 _GLIMPSE_BYTES = 64 << 10
 
@@ -134,8 +130,8 @@ def listing(folder: Path, suffixes: Collection[str] | None, deep: bool = False) 
         if current.resolve() in seen:
             continue
         seen.add(current.resolve())
-        for entry in _entries(current, named_by_user=current == folder):
-            if os.path.isdir(entry) if entry.is_symlink() else entry.is_dir():  # noqa: PTH112
+        for entry in _entries(current):
+            if _is_folder(entry):
                 if deep:  # links come last, so that a file is listed under its real name
                     (waiting.append if entry.is_symlink() else waiting.appendleft)(Path(entry))
             elif suffixes is None or f".{entry.name.rpartition('.')[2].lower()}" in suffixes:
@@ -143,26 +139,35 @@ def listing(folder: Path, suffixes: Collection[str] | None, deep: bool = False) 
     return sorted(found, key=_natural)
 
 
-def is_report(folder: Path) -> bool:
-    """Whether one of our commands has written its output to this folder."""
-    for path in filter(Path.is_file, (folder / name for name in _REPORT_MARKERS)):
+def our_files(folder: Path) -> list[str]:
+    """The names of the files that one of our commands wrote to this folder, if any did."""
+    for path in filter(Path.is_file, [folder / "run.json", folder / "results.json"]):
         try:
             content = read_json(path, _MAX_REPORT_BYTES)
         except InputError:
             continue
         if isinstance(content, dict) and isinstance(content.get("format"), int):
-            return True
-    return False
+            names = content.get("files")
+            if not isinstance(names, dict):  # the first format has no record of its files
+                names = [file.name for pattern in _USUAL_OUTPUTS for file in folder.glob(pattern)]
+            return [path.name, "detections", *names]
+    return []
 
 
-def _entries(folder: Path, named_by_user: bool) -> list[os.DirEntry[str]]:
+def _entries(folder: Path) -> list[os.DirEntry[str]]:
     try:
         entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
     except OSError as error:
         raise InputError(f"{folder}: {error.strerror}") from error
-    if is_report(folder):  # it holds data too if --data and --out were the same folder
-        entries = [e for e in entries if named_by_user and not _REPORT_FILES.fullmatch(e.name)]
-    return [e for e in entries if not e.name.startswith(".") and e.name not in _SYSTEM_NAMES]
+    skipped = {*_SYSTEM_NAMES, *our_files(folder)}
+    return [e for e in entries if not e.name.startswith(".") and e.name not in skipped]
+
+
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    try:
+        return entry.is_dir()
+    except OSError:  # a link that leads back to itself
+        return False
 
 
 def _natural(path: Path) -> tuple[list[Any], Path]:

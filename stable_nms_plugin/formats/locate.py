@@ -1,16 +1,13 @@
-"""Find the files that a label file names, which may have been written on another machine."""
+"""Find the images that a label file names, which may have been written on another machine."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from os.path import isfile
 from pathlib import Path, PurePosixPath
-
-from .splits import split_of
 
 _SAMPLE = 20
 
 
-def locate(
-    names: Sequence[str], places: Sequence[Path], exists: Callable[[Path], bool] = Path.is_file
-) -> list[Path]:
+def locate(names: Sequence[str], places: Sequence[Path]) -> list[Path]:
     """The path of each name, in the first of the places that holds any of the first names.
 
     If none does, folders are dropped from the start of the names, for as long as the names stay
@@ -19,7 +16,8 @@ def locate(
     paths = [PurePosixPath(name.replace("\\", "/")) for name in names]
     for tails in _ever_shorter(paths):
         for place in places:
-            if any(exists(place / tail) for tail in tails[:_SAMPLE]):
+            # Path.is_file would raise for a path into another user's home folder.
+            if any(map(isfile, (place / tail for tail in tails[:_SAMPLE]))):
                 return [place / tail for tail in tails]
     return [places[0] / path for path in paths]
 
@@ -29,7 +27,6 @@ def _ever_shorter(paths: list[PurePosixPath]) -> Iterator[list[PurePosixPath]]:
     count = len(set(paths))
     for length in range(max((len(path.parts) for path in paths), default=0) - 1, 0, -1):
         tails = [PurePosixPath(*path.parts[-length:]) for path in paths]
-        # Without its split, `valid/images` could be taken for the images of another split.
-        if len(set(tails)) < count or (split_of(paths[0]) and not split_of(tails[0])):
+        if len(set(tails)) < count:
             return
         yield tails

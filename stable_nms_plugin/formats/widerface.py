@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Container
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from ..core.errors import MAX_BOXES_IN_FRAME, InputError, check_limit
@@ -40,7 +41,7 @@ def read_widerface(folder: Path, split: str | None, events: Container[float] | N
     if not pictures:
         place = "" if events is None else " in the folders that --events names"
         raise InputError(f"{labels}: lists no image{place}")
-    return stills(folder, pictures, ["face"])
+    return replace(stills(folder, pictures, ["face"]), label_files=(labels,))
 
 
 def _is_name(line: str) -> bool:

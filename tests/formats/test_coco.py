@@ -10,6 +10,7 @@ from stable_nms_plugin.core.frames import Role
 from stable_nms_plugin.formats.coco import CocoFile
 from stable_nms_plugin.formats.discover import read_dataset
 from stable_nms_plugin.formats.masks import outline_and_area
+from tests.formats import layouts
 
 
 def labels(first=1, second=2, **fields):
@@ -117,3 +118,48 @@ def test_a_file_over_the_size_limit_is_not_read(tmp_path):
         file.truncate(3 << 30)
     with pytest.raises(InputError, match="bytes is over the limit"):
         read_dataset(tmp_path / "vast.json")
+
+
+def test_the_images_nearest_to_the_file_are_taken(tmp_path):
+    layouts.images(tmp_path / "images")
+    file = layouts.coco(tmp_path / "test/annotations.json", tmp_path / "test/images")
+    assert read_dataset(file).clips[0].files == [tmp_path / "test/images/a 1.jpg"]
+
+
+def test_val_is_not_trainval(tmp_path):
+    for split in ("train", "trainval"):
+        layouts.coco(tmp_path / f"annotations/instances_{split}.json", tmp_path / split)
+    assert read_dataset(tmp_path, "train").path.name == "instances_train.json"
+    for split, message in [("val", "--split val cannot take effect"), (None, "several COCO files")]:
+        with pytest.raises(InputError, match=message):
+            read_dataset(tmp_path, split)
+
+
+def test_two_categories_with_one_name_keep_a_row_each(tmp_path):
+    dataset = read_dataset(layouts.coco(tmp_path / "a.json", tmp_path, classes=["cat", "cat"]))
+    assert dataset.classes == ("cat (id 0)", "cat (id 1)")
+    assert dataset.labelled_as(["dog", "cat"]).clips[0].pictures[0].truth.labels.tolist() == [1, 1]
+
+
+def test_a_detector_without_names_numbers_the_classes_in_the_order_of_their_ids(tmp_path):
+    content = labels()
+    content["categories"].reverse()
+    dataset = read_dataset(saved(tmp_path / "a.json", content))
+    assert (dataset.labelled_as(None).classes, dataset.unknown_to(None)) == (("chat é", "dog"), [])
+    with pytest.raises(InputError, match=r"nothing to score.*does not have \(dog\)"):
+        dataset.labelled_as(["chat é"])
+
+
+@pytest.mark.parametrize(
+    ("content", "reason"),
+    [
+        (labels(bbox=[9, 9, -3, 4]), "1 with a width or height that is zero or negative"),
+        (labels(iscrowd=1), "1 marked as a crowd"),
+        (labels(ignore=1), "1 marked as ignored"),
+        (labels() | {"annotations": []}, "no labelled boxes"),
+    ],
+)
+def test_labels_with_nothing_to_score_say_why(tmp_path, content, reason):
+    with pytest.raises(InputError, match=f"nothing to score.*{reason}"):
+        read_dataset(saved(tmp_path / "a.json", content))
+    assert len(read_dataset(tmp_path / "a.json", labels=False).clips) == 2

@@ -3,9 +3,7 @@ import pytest
 from PIL import Image
 
 from stable_nms_plugin.core.errors import InputError
-from stable_nms_plugin.formats.discover import read_dataset
-from stable_nms_plugin.formats.images import read_image
-from stable_nms_plugin.formats.video import VideoFile, write_video
+from stable_nms_plugin.formats.images import read_image, upright_size
 
 
 @pytest.mark.parametrize(
@@ -48,24 +46,33 @@ def test_too_many_pixels_are_refused_from_the_header(tmp_path, side):
         read_image(tmp_path / "vast.pgm")
 
 
-def test_a_folder_in_natural_order_without_strays(tmp_path):
-    (tmp_path / "мои фото").mkdir()
-    for name in ["10.JPG", "9.jpeg", "мои фото/1.png", "._9.jpeg", "notes.txt", "settings.json"]:
-        (tmp_path / name).touch()
-    assert [clip.name for clip in read_dataset(tmp_path).clips] == ["9.jpeg", "10.JPG", "1.png"]
+@pytest.mark.parametrize(
+    ("dtype", "black", "white"),
+    [("f4", 0, 1), ("f4", 0, 255), ("f4", -1, 1), ("u2", 0, 255), ("u2", 0, 4095), ("i4", 0, 1e6)],
+)
+def test_float_and_12_bit_grey_is_scaled(tmp_path, photo, dtype, black, white):
+    grey = photo[..., 1].copy()
+    grey[0, :2] = 0, 255
+    values = (black + grey / 255 * (white - black)).astype(dtype)
+    if dtype == "f4":
+        values[1, 0], grey[1, 0] = np.nan, 0
+    Image.fromarray(values).save(tmp_path / "a.tif")
+    assert np.abs(read_image(tmp_path / "a.tif") - grey[..., None].astype(int)).max() <= 1
 
 
-def test_whole_videos_read_to_their_end(data):
-    pytest.importorskip("cv2")
-    for clip in read_dataset(data / "video").clips:
-        assert sum(1 for _ in VideoFile(clip.video).frames()) > 20
+@pytest.mark.parametrize("white", [4095, 65535])
+@pytest.mark.parametrize(("name", "compression"), [("a.png", 1), ("a.tif", 1), ("a.tif", 5)])
+def test_12_and_16_bit_colour_is_scaled(tmp_path, photo, name, compression, white):
+    cv2 = pytest.importorskip("cv2")
+    values = (photo[..., ::-1] / 255 * white).round().astype(np.uint16)
+    options = [cv2.IMWRITE_TIFF_COMPRESSION, compression] if name == "a.tif" else []
+    cv2.imwrite(str(tmp_path / name), values, options)
+    assert (read_image(tmp_path / name) == photo).all()
 
 
-def test_a_truncated_video_gives_its_frames_and_then_says_so(tmp_path, photo):
-    pytest.importorskip("cv2")
-    path, frames = tmp_path / "cut.avi", []
-    write_video(path, (np.roll(photo, 9 * n, 0) for n in range(60)), 25)
-    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
-    with pytest.raises(InputError, match=r"cut.avi: ends after \d+ of 60 frames"):
-        frames.extend(VideoFile(path).frames())
-    assert 10 < len(frames) < 50
+@pytest.mark.parametrize("name", ["a.jpg", "a.png", "a.tif", "a.webp"])
+def test_the_size_in_the_header_is_that_of_the_upright_image(tmp_path, photo, name):
+    exif = Image.Exif()
+    exif[0x0112] = 8
+    Image.fromarray(photo).save(tmp_path / name, exif=exif)
+    assert upright_size(tmp_path / name) == read_image(tmp_path / name).shape[1::-1] == (300, 256)

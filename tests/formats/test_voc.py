@@ -4,6 +4,7 @@ import pytest
 from stable_nms_plugin.core.errors import InputError
 from stable_nms_plugin.core.frames import Role
 from stable_nms_plugin.formats.discover import read_dataset
+from tests.formats import layouts
 
 XML = """
 <?xml version="1.0"?>
@@ -63,3 +64,15 @@ def test_classes_are_matched_by_name(data):
     assert {int(n) for clip in relabelled.clips for n in clip.pictures[0].truth.labels} == {0, 1}
     with pytest.raises(InputError, match="--labels none"):
         dataset.labelled_as(["face"])
+
+
+def test_files_beside_their_images_say_what_is_missing_damaged_or_doubled(tmp_path):
+    layouts.voc_beside(tmp_path)
+    layouts.image(tmp_path / "new.jpg")
+    assert read_dataset(tmp_path).notes[0].endswith("were left out: new.jpg.")
+    layouts.write(tmp_path / "copy/a 1.xml", XML)
+    with pytest.raises(InputError, match=r"both label .*a 1.jpg"):
+        read_dataset(tmp_path)
+    layouts.write(tmp_path / "new.xml")
+    with pytest.raises(InputError, match=r"new.xml: not valid XML"):
+        read_dataset(tmp_path)

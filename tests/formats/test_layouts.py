@@ -1,0 +1,136 @@
+"""The same labels give the same boxes, and the same figures, in every layout."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+from stable_nms_plugin.core.detections import Detections
+from stable_nms_plugin.core.errors import InputError
+from stable_nms_plugin.formats.discover import read_dataset
+from stable_nms_plugin.formats.images import read_image
+from stable_nms_plugin.measures.accuracy import accuracy
+from stable_nms_plugin.measures.stability import stability
+from stable_nms_plugin.sequences import FOUR_FRAMES, FrameSequence
+from tests.formats import layouts
+from tests.formats.layouts import CLASSES, LABELS, LAYOUTS, OTHER
+
+
+def labels_of(dataset):
+    pictures = [clip.pictures[0] for clip in dataset.labelled_as(CLASSES).clips]
+    return {
+        p.path.stem: [(n, *box) for n, box in zip(p.truth.labels, p.truth.boxes.tolist())]
+        for p in pictures
+    }
+
+
+def figures(dataset):
+    """Stability and accuracy in the four-frame test, for seeded detections around the labels."""
+    rng, sequence, frames = np.random.default_rng(0), FrameSequence(FOUR_FRAMES), []
+    for number, clip in enumerate(dataset.labelled_as(CLASSES).clips):
+        (picture,) = clip.pictures
+        still = read_image(picture.path, picture.size)
+        for index in range(len(sequence)):
+            frame = sequence.frame(still, picture.truth, number, index)[1]
+            boxes = frame.truth.boxes + rng.normal(0, 2, frame.truth.boxes.shape)
+            found = Detections(boxes, rng.uniform(size=len(boxes)), frame.truth.labels)
+            frames.append(frame.with_detections(found))
+    return stability(frames), accuracy(frames)
+
+
+@pytest.fixture(scope="module")
+def coco_figures(tmp_path_factory):
+    root = tmp_path_factory.mktemp("coco")
+    steady, accurate = figures(read_dataset(layouts.coco(root / "a.json", root)))
+    assert steady["N"] == 3 and steady["SE"] > 0 and 0 < accurate["AP"] < 1
+    return steady, accurate
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_every_layout_gives_the_same_labels_and_figures(tmp_path, layout, coco_figures):
+    layout(tmp_path / "my test set")
+    dataset = read_dataset(tmp_path / "my test set")
+    assert (labels_of(dataset), dataset.notes) == (LABELS, ())
+    assert figures(dataset) == coco_figures
+    assert dataset.label_files and all(file.is_file() for file in dataset.label_files)
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        layouts.roboflow_coco,
+        layouts.roboflow_yolo,
+        layouts.roboflow_darknet,
+        layouts.darknet,
+        layouts.cvat_project,
+    ],
+)
+def test_a_split_is_chosen_by_any_of_its_usual_names(tmp_path, layout):
+    root = tmp_path / "set"
+    layout(root)
+    assert labels_of(read_dataset(root, "train")) == OTHER
+    assert labels_of(read_dataset(root, "val")) == labels_of(read_dataset(root, "valid")) == LABELS
+    with pytest.raises(InputError, match=r"--split night cannot take effect.*it has .*[Tt]rain"):
+        read_dataset(root, "night")
+
+
+@pytest.mark.parametrize(
+    ("layout", "inner"),
+    [
+        (layouts.roboflow_coco, "valid"),
+        (layouts.roboflow_yolo, "data.yaml"),
+        (layouts.roboflow_yolo, "valid"),
+        (layouts.roboflow_yolo, "valid/images"),
+        (layouts.ultralytics, "images/val"),
+        (layouts.darknet, "obj.data"),
+        (layouts.voc_lower_case, "annotations"),
+        (layouts.cvat_task, "annotations.xml"),
+    ],
+)
+def test_a_path_inside_the_data_set(tmp_path, monkeypatch, layout, inner):
+    layout(tmp_path / "set")
+    monkeypatch.chdir(tmp_path / "set")
+    dataset = read_dataset((tmp_path / "set" / inner).relative_to(tmp_path / "set"))
+    assert labels_of(dataset) == LABELS and dataset.classes[-1] == CLASSES[-1]
+    assert all(clip.files[0].is_file() for clip in dataset.clips)
+
+
+@pytest.mark.parametrize("layout", [layouts.roboflow_yolo, layouts.roboflow_darknet])
+def test_another_split_than_validation_is_announced(tmp_path, layout):
+    layout(tmp_path / "set")
+    shutil.rmtree(tmp_path / "set/valid")
+    shutil.rmtree(tmp_path / "valid", ignore_errors=True)
+    dataset = read_dataset(tmp_path / "set")
+    assert labels_of(dataset) == OTHER
+    assert dataset.notes == ("There is no validation split, so train was read.",)
+
+
+@pytest.mark.parametrize("layout", [layouts.roboflow_coco, layouts.roboflow_voc, layouts.cvat_task])
+def test_labels_in_pixels_need_no_images(tmp_path, layout):
+    layout(tmp_path)
+    for file in list(tmp_path.rglob("*.jpg")):
+        file.unlink()
+    assert labels_of(read_dataset(tmp_path)) == LABELS
+
+
+def test_real_polygons_are_the_same_in_coco_yolo_and_cvat(tmp_path, data):
+    content = json.loads((data / "coco/annotations/instances_val2017.json").read_text())
+    image = content["images"][0]
+    size, name = np.array([image["width"], image["height"]]), image["file_name"]
+    objects = [one for one in content["annotations"] if one["image_id"] == image["id"]]
+    objects = [one for one in objects if not one["iscrowd"] and len(one["segmentation"]) == 1]
+    polygons = [np.reshape(one["segmentation"], (-1, 2)) for one in objects]
+    rows = (" ".join(map(str, [0, *(polygon / size).ravel()])) for polygon in polygons)
+    text = layouts.write(tmp_path / "yolo" / name.replace(".jpg", ".txt"), "\n".join(rows))
+    (text.parent / name).symlink_to(data / "coco/val2017" / name)
+    points = (";".join(f"{x},{y}" for x, y in polygon) for polygon in polygons)
+    shapes = "".join(f'<polygon label="x" points="{one}"/>' for one in points)
+    xml = layouts.cvat(tmp_path / "a.xml", f'<image name="{name}">{shapes}</image>')
+    assert len(objects) > 3
+    for path in (text.parent, xml):
+        truth = read_dataset(path).clips[0].pictures[0].truth
+        boxes = np.hstack([truth.boxes[:, :2], truth.boxes[:, 2:] - truth.boxes[:, :2]])
+        np.testing.assert_allclose(boxes, [one["bbox"] for one in objects], atol=0.02)
+        np.testing.assert_allclose(truth.areas, [one["area"] for one in objects], rtol=1e-3)
+        np.testing.assert_allclose(np.concatenate(truth.outlines), np.concatenate(polygons))
