@@ -10,6 +10,8 @@ _SUPPORTED = {
     "detectron2": ">=0.6,<0.7",
     "torchvision": ">=0.16",
     "facenet-pytorch": ">=2.5,<3",
+    "ultralytics": ">=8.4",
+    "transformers": ">=4.46",
 }
 
 
