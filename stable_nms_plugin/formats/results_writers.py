@@ -12,9 +12,11 @@ from contextlib import contextmanager
 from typing import Any, TextIO
 
 import numpy as np
+from pycocotools import mask as coco_mask
 
 from ..core.boxes import Array, Size, extent
 from ..core.detections import Detections, located, visible_points
+from ..core.masks import to_rle
 
 PIXEL_DECIMALS, SCORE_DECIMALS = 3, 5
 _COCO_HIDDEN, _COCO_VISIBLE = 1, 2
@@ -105,6 +107,10 @@ def coco_entries(detections: Detections, size: Size) -> list[dict[str, Any]]:
         columns["track_id"] = detections.ids.astype(int).tolist()
     if detections.points is not None:
         columns["keypoints"] = _coco_keypoints(detections.points)
+        columns["num_keypoints"] = located(detections.points).sum(1).tolist()
+    if (masks := detections.get("masks")) is not None:
+        columns["segmentation"] = [to_rle(*pair, size) for pair in zip(masks, detections.boxes)]
+        columns["area"] = [int(coco_mask.area(mask)) for mask in columns["segmentation"]]
     return [dict(zip(columns, values)) for values in zip(*columns.values())]
 
 

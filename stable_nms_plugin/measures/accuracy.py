@@ -90,7 +90,9 @@ class _Group:
             counts = _in_ranges(truth.areas) & (truth.roles == Role.OBJECT)
             in_range = _in_ranges(area(detections.boxes))
             rows = slice(end, end := end + len(detections))
-            verdicts[..., rows] = _judge(overlaps(detections, truth, crowd), in_range, counts, crowd)
+            verdicts[..., rows] = _judge(
+                overlaps(detections, truth, crowd), in_range, counts, crowd
+            )
             scores[rows], labels[rows] = detections.scores, detections.labels
             ranks[rows] = np.minimum(_ranks(labels[rows]), _MOST_DETECTIONS)
             sequences[rows] = frame.sequence

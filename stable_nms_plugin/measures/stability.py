@@ -80,10 +80,16 @@ def summarise(levels: list[Trajectories], classes: Sequence[str] | None = None) 
         name: (objects.areas >= low) & (objects.areas < high) for name, (low, high) in SIZES.items()
     }
     pixels = mean(np.array([mean(level.found.pixels) for level in levels], float))
-    return headline(levels) | {"jitter_pixels": pixels} | {
-        title: {name: headline([level[rows] for level in levels]) for name, rows in parts.items()}
-        for title, parts in [("classes", by_class), ("sizes", by_size)]
-    }
+    return (
+        headline(levels)
+        | {"jitter_pixels": pixels}
+        | {
+            title: {
+                name: headline([level[rows] for level in levels]) for name, rows in parts.items()
+            }
+            for title, parts in [("classes", by_class), ("sizes", by_size)]
+        }
+    )
 
 
 def headline(levels: list[Trajectories]) -> Figures:

@@ -83,7 +83,9 @@ def trace(sightings: Iterable[Sighting]) -> Trajectories:
             points.add(owners, _unwarped(marks[found], warp))
     count = len(numbers)
     sequences, ids = np.array(list(numbers), np.int64).reshape(count, 2).T
-    labels, areas, sizes = map(np.concatenate, zip(*((t.labels, t.areas, area(t.boxes)) for t in firsts)))
+    labels, areas, sizes = map(
+        np.concatenate, zip(*((t.labels, t.areas, area(t.boxes)) for t in firsts))
+    )
     frames, changes, _ = history[:count].T
     matches, spread = boxes.result(count)
     trajectories = Trajectories(

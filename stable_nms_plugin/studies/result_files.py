@@ -1,24 +1,39 @@
-"""The results of `score`: figures from files alone, with no model."""
+"""What `score` reads: result files, with or without labels, as frames for the measures."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from ..core.detections import Detections
 from ..core.errors import InputError
 from ..core.frames import Frame
-from ..formats.coco import CocoFile
-from ..formats.mot import MotFile, find_label_files
+from ..formats.coco_results import CocoResults
+from ..formats.dataset import Dataset
+from ..formats.discover import read_dataset
+from ..formats.files import first_few, listing
+from ..formats.mot import read_mot
+from ..formats.mot_results import TABLE_SUFFIXES, match_mot_results
+from ..formats.mot_rows import NO_VALUE
+from ..formats.result_videos import ResultVideo, frames_near, is_json, open_results
 from ..measures.stability import ERRORS, Scoring
 from .provenance import provenance
 from .store import claim, digest
 from .summary import summarise_runs
 
+# No track survives this many empty frames, so the rest of a longer gap changes no figure.
+_LONGEST_GAP = 100
+
 
 @dataclass(frozen=True)
 class ResultFiles:
-    """What `score` measures. `runs` reads each file when it is reached, and can be used once."""
+    """What `score` measures. `runs` can be used once, and adds to `notes` as it is read.
+
+    Empty frames that change no figure are left out, but the last frame of each sequence is there.
+    Without labels, all runs have the same frames.
+    """
 
     runs: Iterable[tuple[str, list[Frame]]]
     classes: tuple[str, ...] | None
@@ -34,26 +49,132 @@ def read_result_files(
     names = names if len(set(names)) == len(names) else [str(path) for path in detections]
     if len(set(names)) < len(names):
         raise InputError("--detections names a file twice")
+    for path in filter(None, [truth, *detections]):
+        if not path.exists():
+            raise InputError(f"{path}: no such file or folder")
+    files = [file for path in detections for file in _files_in(path)]
+    notes: list[str] = []
     if truth is None:
-        raise InputError("score needs --truth")
-    labels = _CocoLabels(truth) if truth.suffix.lower() == ".json" else _MotLabels(truth)
-    notes = [] if labels.moving else [f"{truth} has no video ids, so only accuracy is measured."]
-    runs = ((name, labels.frames(path)) for name, path in zip(names, detections))
-    return ResultFiles(runs, labels.classes, labels.moving, [*labels.files, *detections], notes)
+        _refuse_matching_options(scoring, "there are no labels to match. Give them with --truth")
+        runs, classes, moving = _unlabelled_runs(detections, notes), None, True
+    else:
+        dataset = _read_labels(truth)
+        runs = (_labelled_frames(path, dataset, notes) for path in detections)
+        classes, moving, files = dataset.classes, dataset.moving, [*dataset.label_files, *files]
+        notes += dataset.notes
+        if not moving:
+            _refuse_matching_options(scoring, f"{truth} labels still images, not video")
+            notes.append(f"{truth} has no video ids, so only accuracy can be measured.")
+    return ResultFiles(_named(names, runs, scoring, notes), classes, moving, files, notes)
+
+
+def _files_in(path: Path) -> list[Path]:
+    return listing(path, TABLE_SUFFIXES) if path.is_dir() else [path]
+
+
+def _refuse_matching_options(scoring: Scoring, reason: str) -> None:
+    options = {"--iou": "iou_threshold", "--matching": "matching", "--area": "area"}
+    for option, name in options.items():
+        if getattr(scoring, name) != getattr(Scoring(), name):
+            raise InputError(
+                f"{option} only changes the stability error, which cannot be measured because"
+                f" {reason}"
+            )
+
+
+def _read_labels(path: Path) -> Dataset:
+    is_table = path.is_file() and path.suffix.lower() not in (".json", ".xml", ".yaml", ".yml")
+    dataset = read_mot(path, [path]) if is_table else read_dataset(path)
+    if dataset.classes is None:
+        raise InputError(f"{path}: has no labels. Leave out --truth to measure without them")
+    dataset.check_objects()
+    return dataset
+
+
+def _named(
+    names: list[str], runs: Iterator[list[Frame]], scoring: Scoring, notes: list[str]
+) -> Iterator[tuple[str, list[Frame]]]:
+    for name in names:
+        frames = next(runs)
+        best = max((f.detections.scores.max() for f in frames if len(f.detections)), default=None)
+        if best is None:
+            notes.append(f"{name} has no detections to score.")
+        elif scoring.score_threshold is not None and best < scoring.score_threshold:
+            notes.append(
+                f"No detection in {name} reaches --confidence {scoring.score_threshold:g}."
+                f" Its highest score is {best:g}."
+            )
+        yield name, frames
+        del frames  # so that two files are never in memory together
+
+
+def _labelled_frames(path: Path, dataset: Dataset, notes: list[str]) -> list[Frame]:
+    if is_json(path):
+        found = [dict(enumerate(clip)) for clip in CocoResults(path).match(dataset, notes)]
+    else:
+        found = match_mot_results(path, dataset, notes)
+    nothing = Detections.none()
+    return [
+        Frame(sequence, index, picture.truth, detections.get(index, nothing))
+        for sequence, (clip, detections) in enumerate(zip(dataset.clips, found))
+        for index, picture in enumerate(clip.pictures)
+        if picture.truth or index in detections or index == len(clip.pictures) - 1
+    ]
+
+
+def _unlabelled_runs(paths: Sequence[Path], notes: list[str]) -> Iterator[list[Frame]]:
+    """Line the files up frame by frame, so that each can be compared with the first."""
+    classes: dict[str, int] = {}
+    runs = [_read_videos(path, classes, notes) for path in paths]
+    for path, videos in zip(paths, runs):
+        names = [[video.name for video in run] for run in (videos, runs[0])]
+        if names[0] != names[1] and not len(videos) == len(runs[0]) == 1:
+            raise InputError(
+                f"{path}: its videos ({first_few(names[0])}) are not those of {paths[0]}"
+                f" ({first_few(names[1])})"
+            )
+    frames: list[list[Frame]] = [[] for _ in runs]
+    nothing = Detections.none()
+    for sequence, versions in enumerate(zip(*runs)):
+        videos = [_counted_like(versions[0], video) for video in versions]
+        used = {index for video in videos for index in video.frames}
+        indices = frames_near(used, max(video.length for video in videos), _LONGEST_GAP)
+        for run, video in zip(frames, videos):
+            run += (Frame(sequence, n, None, video.frames.get(n, nothing)) for n in indices)
+    yield from frames
+
+
+def _read_videos(path: Path, classes: dict[str, int], notes: list[str]) -> list[ResultVideo]:
+    """Read a file or a folder of files. `classes` gives a class the same label in all files."""
+    videos = []
+    for file in map(open_results, _files_in(path)):
+        notes += file.notes
+        names = ["0" if name == NO_VALUE else name for name in file.classes]
+        labels = np.array([classes.setdefault(name, len(classes)) for name in names], np.int64)
+        for video in file.videos:
+            frames = {n: d.with_values(labels=labels[d.labels]) for n, d in video.frames.items()}
+            videos.append(replace(video, frames=frames))
+    if not videos:
+        raise InputError(f"{path}: holds no results")
+    return sorted(videos, key=lambda video: video.name)
+
+
+def _counted_like(baseline: ResultVideo, video: ResultVideo) -> ResultVideo:
+    """If the baseline counts frames from 0, so does a file that ends no later than it."""
+    if (baseline.first, video.first) != (0, 1) or video.length >= baseline.length:
+        return video
+    frames = {index + 1: detections for index, detections in video.frames.items()}
+    return replace(video, frames=frames, length=video.length + 1, first=0)
 
 
 def score(
     truth: Path, results: list[Path], scoring: Scoring, out: Path, overwrite: bool
 ) -> dict[str, Any]:
-    names = [path.name for path in results]
-    names = names if len(set(names)) == len(names) else [str(path) for path in results]
-    if len(set(names)) < len(names):
-        raise InputError("--detections names a file twice")
     for path in [truth, *results]:
         if path.resolve() == (out / "results.json").resolve():
             raise InputError(f"--out {out} would replace {path}; choose another folder")
-    labels = _CocoLabels(truth) if truth.suffix.lower() == ".json" else _MotLabels(truth)
-    runs = [(name, labels.frames(path)) for name, path in zip(names, results)]
+    labels = read_result_files(truth, results, scoring)
+    runs, names = list(labels.runs), [path.name for path in results]
     fingerprint = digest(*labels.files)
     found = (f.detections for _, frames in runs for f in frames)
     detections = digest(
@@ -62,9 +183,8 @@ def score(
     identity = {"data": fingerprint, "detections": detections, "scoring": digest(scoring)}
     claim(out, identity, overwrite)
     summary = summarise_runs(runs, scoring, labels.classes)
-    notes = []
+    notes = labels.notes
     if not labels.moving:  # one-frame trajectories would all look perfectly steady
-        notes.append(f"{truth} has no video ids, so only accuracy can be measured.")
         summary |= {"best": None, "welch": []}
         for run in summary["runs"]:
             run["stability"] |= dict.fromkeys(ERRORS) | {"classes": {}, "sizes": {}}
@@ -79,43 +199,3 @@ def score(
         "motion": None,
     }
     return provenance(scoring) | {"data": data, "notes": notes} | summary
-
-
-class _CocoLabels:
-    def __init__(self, path: Path) -> None:
-        self.file, self.files = CocoFile(path), [path]
-        self.classes, self.moving = self.file.dataset.classes, self.file.dataset.moving
-        if self.classes is None:
-            raise InputError(f"{path}: has no annotations")
-
-    def frames(self, path: Path) -> list[Frame]:
-        return _frames(self.file.dataset.clips, self.file.read_results(path))
-
-
-class _MotLabels:
-    classes, moving = ("person",), True
-
-    def __init__(self, path: Path) -> None:
-        self.files = find_label_files(path) if path.is_dir() else [path]
-        if not self.files:
-            raise InputError(f"{path}: holds no gt/gt.txt")
-        self.sequences = [MotFile(file) for file in self.files]
-
-    def frames(self, path: Path) -> list[Frame]:
-        if path.suffix.lower() == ".json":
-            raise InputError(f"{path}: MOT labels need MOT results, not COCO's")
-        if not path.is_dir() and len(self.sequences) > 1:
-            raise InputError(f"{path}: for several sequences, give a folder of SEQUENCE.txt files")
-        found = [
-            one.read_results(path / f"{one.clip.name}.txt" if path.is_dir() else path)
-            for one in self.sequences
-        ]
-        return _frames([one.clip for one in self.sequences], found)
-
-
-def _frames(clips: list[Any], found: list[list[Detections]]) -> list[Frame]:
-    return [
-        Frame(sequence, index, picture.truth, detections)
-        for sequence, (clip, frames) in enumerate(zip(clips, found))
-        for index, (picture, detections) in enumerate(zip(clip.pictures, frames))
-    ]

@@ -82,3 +82,19 @@ def test_optimal_matching_pairs_what_order_of_score_cannot():
     truth = Truth.of([[0, 0, 100, 10], [30, 0, 130, 10]])
     frames = sequence(found([10, 0, 110, 10], [-20, 0, 80, 10]), truth=truth)
     assert [stability(frames, matching=m)["N"] for m in ("coco", "optimal")] == [1, 2]
+
+
+def test_jitter_in_pixels_is_the_mean_over_the_edges():
+    frames = sequence(found([1, 0, 100, 50]), found([3, 0, 100, 56]))
+    assert stability(frames)["jitter_pixels"] == pytest.approx((2 + 6) / 2**0.5 / 4)
+    assert stability(sequence(found()))["jitter_pixels"] is None
+
+
+@pytest.mark.parametrize("hidden", [[90, 9, 0.1], [0, 0, 1], [np.nan, np.nan, 1]])
+def test_hidden_points_add_no_jitter(hidden):
+    points = [[[10, 10, 1], [20, 20, 1]], [[12, 10, 1], hidden], [[14, 10, 1], [20, 20, 1]]]
+    frames = [
+        Frame(0, n, Truth.of([BOX]), found(BOX).with_values(keypoints=[one]), homography=np.eye(3))
+        for n, one in enumerate(points)
+    ]
+    assert stability(frames)["landmarks"] == pytest.approx((2 + 0) / 2 / 5000**0.5)
