@@ -70,10 +70,8 @@ class MotVideo:
         self._first = int(rows.frames.min(initial=1))
         parts = dict(rows.by_frame())
         # Some programs write one id, such as 0, for all boxes that have none.
-        known = np.array([name != NO_VALUE for name in rows.id_names])[rows.ids]
+        self._known = known = np.array([name != NO_VALUE for name in rows.id_names])[rows.ids]
         self._has_ids = known.any() and (len(rows.id_names) > 1 or len(parts) == len(rows))
-        for part in parts.values() if self._has_ids else []:
-            rows.check_ids_differ(part.start + np.flatnonzero(known[part]))
         ids = np.where(known, rows.ids, -1) if self._has_ids else None
         found = Detections(rows.boxes, rows.scores, rows.classes, ids=ids, rows=rows.order)
         frames = {frame - self._first: found[part] for frame, part in parts.items()}
@@ -81,6 +79,8 @@ class MotVideo:
 
     def write(self, file: TextIO, videos: Iterable[Frames]) -> int:
         """Write each detection into a copy of the row that it came from. Return their number."""
+        for _, part in self._rows.by_frame() if self._has_ids else []:
+            self._rows.check_ids_differ(part.start + np.flatnonzero(self._known[part]))
         table, columns = self._rows.table, self._rows.columns
         lines, count = list(table.rows()), 0
         file.writelines(f"{line}\n" for line in table.preamble.values())

@@ -36,11 +36,14 @@ def table(text, delimiter=","):
     return np.loadtxt(text.splitlines(), delimiter=delimiter)
 
 
-def expected(delay):
+def stabilised(delay, fields=lambda box: {}):
     stabilizer = VideoStabilizer(delay=delay)
-    frames = [Detections([box], [0.9])[: int(n in SEEN)] for n, box in enumerate(BOXES)]
-    steady = [*map(stabilizer.update, frames), *stabilizer.flush()][delay:]
-    boxes = np.concatenate([one.boxes for one in steady])
+    frames = [Detections([b], [0.9], **fields(b))[: int(n in SEEN)] for n, b in enumerate(BOXES)]
+    return Detections.concatenate([*map(stabilizer.update, frames), *stabilizer.flush()][delay:])
+
+
+def expected(delay):
+    boxes = stabilised(delay).boxes
     return np.hstack([boxes[:, :2], boxes[:, 2:] - boxes[:, :2]])
 
 
@@ -95,7 +98,9 @@ def test_our_own_json_keeps_its_tables_and_smooths_keypoints(tmp_path):
     assert {(e["track_id"], e["category_id"]) for e in entries} == {(40, 1)}
     assert len({e["id"] for e in entries}) == 2 * LENGTH
     points = np.array([e["keypoints"] for e in entries])
-    assert points[:, 0].std() < BOXES[:, 0].std() * 0.8 and not points[:, 3:].any()
+    steady = stabilised(5, lambda box: {"keypoints": [[box[:2], [0, 0]]]})
+    assert points[:LENGTH, :2] == pytest.approx(steady.keypoints[:, 0], abs=1e-3)
+    assert not points[:, 3:].any()
 
 
 @pytest.mark.parametrize(
