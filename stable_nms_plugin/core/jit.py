@@ -1,5 +1,6 @@
 """How every CPU kernel is compiled."""
 
+import logging
 import zlib
 from collections.abc import Callable
 from functools import cache
@@ -7,8 +8,34 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from numba import njit
+from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+_PACKAGE = __name__.partition(".")[0]
+# NumPy's error model drops the test for division by zero, which would stop loops vectorising.
+_FLAGS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function when Python first calls it, and keep the result on disk."""
+    # numba checks only a kernel's own file, so after an upgrade it would keep running the old
+    # code of the helpers that the kernel calls. It names the cache after the kernel.
+    function.__qualname__ += _checksum(Path(function.__code__.co_filename).parent)
+    try:
+        return njit(cache=True, **_FLAGS)(function)
+    except RuntimeError:  # neither the install nor the home folder can hold a cache
+        return njit(**_FLAGS)(function)
+
+
+def inner(function: Function) -> Function:
+    """For a function that only kernels call. It has no Python wrapper, so it compiles sooner."""
+    return njit(no_cpython_wrapper=True, **_FLAGS)(function)
+
+
+def inlined(function: Function) -> Function:
+    """For a helper in a hot loop: a call would count references to each array that it passes."""
+    return njit(inline="always", **_FLAGS)(function)
 
 
 @cache
@@ -17,22 +44,22 @@ def _checksum(folder: Path) -> str:
     return f"_{zlib.crc32(sources):08x}"
 
 
-def _compiler(**flags: Any) -> Callable[[Function], Function]:
-    # NumPy's error model drops the test for division by zero, which would stop loops vectorising.
-    flags |= {"nogil": True, "error_model": "numpy"}
+class _CompileNotice(event.Listener):
+    """Explains the pause, once in a process. numba sends no event when it loads from its cache."""
 
-    def compile_lazily(function: Function) -> Function:
-        # numba checks only a kernel's own file, so after an upgrade it would keep running the old
-        # code of the helpers that the kernel calls. It names the cache after the kernel.
-        function.__qualname__ += _checksum(Path(function.__code__.co_filename).parent)
-        try:
-            return njit(cache=True, **flags)(function)
-        except RuntimeError:  # neither the install nor the home folder can hold a cache
-            return njit(**flags)(function)
+    shown = False
 
-    return compile_lazily
+    def on_start(self, started: event.Event) -> None:
+        module = started.data["dispatcher"].py_func.__module__ or ""
+        if not self.shown and module.startswith(f"{_PACKAGE}."):
+            self.shown = True
+            logging.getLogger(_PACKAGE).warning(
+                "%s is compiling its CPU kernels for their first use. This takes a few seconds.",
+                _PACKAGE,
+            )
+
+    def on_end(self, ended: event.Event) -> None:
+        pass
 
 
-kernel = _compiler()
-#: For a helper in a hot loop: a call would count references to each array that it passes.
-inlined = _compiler(inline="always")
+event.register("numba:compile", _CompileNotice())

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..core.boxes import Array
 from . import kernels
+from .kept import Kept
 from .options import Options, refuse_negative_scores, vote_floor
 
 _CODES = {
@@ -22,8 +23,11 @@ _NO_EXTRAS = {dtype: np.empty((0, 0), dtype) for dtype in (_SINGLE, _DOUBLE)}
 
 def suppress_arrays(
     boxes: Array, scores: Array, labels: Array | None, extras: Array | None, options: Options
-) -> tuple[Array, Array, Array, Array | None, Array | None]:
-    """The fields of `Kept`, from arrays whose shapes have been checked."""
+) -> Kept[Array]:
+    """Suppress candidates whose shapes have been checked."""
+    if extras is not None and extras.ndim == 1 and extras.dtype.kind != "f":
+        kept = suppress_arrays(boxes, scores, labels, None, options)
+        return kept._replace(extras=extras[kept.indices])  # ids, whose mean would mean nothing
     double = boxes.itemsize == 8 or scores.itemsize == 8
     dtype = _DOUBLE if double or (extras is not None and extras.itemsize == 8) else _SINGLE
     floor = options.score_threshold
@@ -48,7 +52,7 @@ def suppress_arrays(
     )
     if not usable:
         refuse_negative_scores(options.method)
-    return (
+    return Kept(
         indices,
         _restore(kept_boxes, boxes),
         _restore(kept_scores, scores),

@@ -1,34 +1,25 @@
 """Non-maximum suppression that averages each cluster instead of discarding it."""
 
 import sys
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from .arrays import suppress_arrays
+from .kept import ArrayOrTensor, Kept
 from .options import Options, check_shapes, make_options
 
 _TENSORS = f"{__package__}.tensors"
 
 
-class Kept(NamedTuple):
-    """One row for each cluster, by falling score. `indices` are the leaders' rows in the input."""
-
-    indices: Any
-    boxes: Any
-    scores: Any
-    labels: Any
-    extras: Any
-
-
 def multi_nms(
-    boxes: Any,
-    scores: Any,
-    labels: Any = None,
+    boxes: ArrayOrTensor,
+    scores: ArrayOrTensor,
+    labels: ArrayOrTensor | None = None,
     method: str = "stable",
     iou_threshold: float = 0.5,
     *,
-    extras: Any = None,
+    extras: ArrayOrTensor | None = None,
     overlap: str = "iou",
     score: str | None = None,
     score_threshold: float | None = None,
@@ -39,7 +30,7 @@ def multi_nms(
     sigma: float | None = None,
     vote_threshold: float | None = None,
     vote_rounds: int | None = None,
-) -> Kept:
+) -> Kept[ArrayOrTensor]:
     """Reduce each cluster of overlapping boxes to one.
 
     Within a label, the remaining box with the top score is a *leader*, and its *cluster* is the
@@ -93,7 +84,13 @@ def multi_nms(
     return suppress(boxes, scores, labels, extras, options)
 
 
-def suppress(boxes: Any, scores: Any, labels: Any, extras: Any, options: Options) -> Kept:
+def suppress(
+    boxes: ArrayOrTensor,
+    scores: ArrayOrTensor,
+    labels: ArrayOrTensor | None,
+    extras: ArrayOrTensor | None,
+    options: Options,
+) -> Kept[ArrayOrTensor]:
     """`multi_nms` for callers that checked their options beforehand."""
     if isinstance(boxes, np.ndarray):
         kind, run = np.ndarray, suppress_arrays
@@ -108,7 +105,7 @@ def suppress(boxes: Any, scores: Any, labels: Any, extras: Any, options: Options
                 f" got {type(value).__name__} with boxes as {type(boxes).__name__}"
             )
     check_shapes(boxes.shape, scores.shape, groups.shape, columns.shape)
-    return Kept(*run(boxes, scores, labels, extras, options))
+    return run(boxes, scores, labels, extras, options)
 
 
 def _tensors() -> Any:

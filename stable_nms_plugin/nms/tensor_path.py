@@ -78,7 +78,8 @@ def suppress_on_device(
         raise ValueError("soft and overlap='min' have no standard operators, so can't be exported")
     double = boxes.dtype == torch.float64 or scores.dtype == torch.float64
     columns = [boxes, scores[:, None]]
-    if extras is not None:
+    are_ids = extras is not None and extras.dim() == 1 and not extras.is_floating_point()
+    if extras is not None and not are_ids:
         double = double or extras.dtype == torch.float64
         columns.append(extras.unsqueeze(-1).flatten(1))
     table = torch.cat([c.to(torch.float64 if double else torch.float32) for c in columns], 1)
@@ -115,12 +116,16 @@ def suppress_on_device(
         ranking = by_row[_falling(means[by_row, 4])]
         ranking = ranking if limit is None else ranking[:limit]
         indices, means = indices[ranking], means[ranking]
+    if extras is not None:
+        extras = extras[indices]
+        if not are_ids:
+            extras = _like(means[:, 5:], extras).reshape_as(extras)
     return KeptTensors(
         indices,
         _like(means[:, :4], boxes),
         _like(means[:, 4] if options.score == "mean" else table[leaders, 4], scores),
         None if labels is None else labels[indices],
-        None if extras is None else _like(means[:, 5:], extras).reshape_as(extras[indices]),
+        extras,
     )
 
 

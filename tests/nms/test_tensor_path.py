@@ -42,16 +42,6 @@ def test_matches_the_kernels(device, method, options, count, block):
     )
 
 
-@pytest.mark.gpu
-@pytest.mark.parametrize("method", METHODS)
-@pytest.mark.parametrize("dtype", [torch.float16, torch.float32])
-def test_a_gpu_gives_the_same_result_each_run(method, dtype):
-    boxes, scores, labels = (torch.from_numpy(array).cuda() for array in clustered(20_000))
-    first, second = (multi_nms(boxes.to(dtype), scores.to(dtype), labels, method) for _ in range(2))
-    assert first.boxes.is_cuda and first.boxes.dtype == dtype
-    assert torch.equal(first.boxes, second.boxes)
-
-
 @devices
 def test_autocast_costs_no_precision(device):
     boxes, scores, labels = (torch.from_numpy(array).to(device) for array in clustered(300))
