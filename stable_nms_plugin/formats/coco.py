@@ -10,10 +10,10 @@ from urllib.parse import unquote
 from ..core.detections import Detections
 from ..core.errors import MAX_BOXES_IN_FRAME, MAX_FRAMES, InputError, check_limit
 from ..core.frames import Role, Truth
-from .coco_entries import Entry, box, by_id, entries, field, key
+from .coco_entries import Entry, box, by_id, category_name, entries, field, key
 from .coco_results import CocoResults
 from .dataset import Clip, Dataset, Picture, distinct_names, stills
-from .files import first_few, glimpse, listing, number, printable, read_json, whole_number
+from .files import first_few, glimpse, listing, number, read_json, whole_number
 from .locate import locate
 from .masks import outline_and_area
 from .splits import choose_split
@@ -44,7 +44,7 @@ def read_coco_folder(folder: Path, split: str | None) -> Dataset | None:
 def _is_coco(text: str) -> bool:
     sections = re.search(r'"(images|annotations|categories)"\s*:\s*\[', text)
     return bool(
-        text.lstrip().startswith("{") and sections and re.search('file_name"|image_id"', text)
+        not text.lstrip().startswith("[") and sections and re.search('file_name"|image_id"', text)
     )
 
 
@@ -78,7 +78,7 @@ class CocoFile:
             dataset = Dataset(path, self._videos(pictures, videos), moving=True)
         else:
             dataset = stills(path, pictures, None)
-        names = [printable(categories[one][1].get("name", one)) for one in ids]
+        names = [category_name(categories[one][1]) or one for one in ids]
         classes = distinct_names(names, ids, pictures)
         self.dataset = replace(dataset, classes=classes, class_ids=tuple(ids), label_files=(path,))
         if "annotations" not in content:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from ..core.errors import InputError
-from .files import number
+from .files import number, printable
 
 Entry = tuple[str, dict[str, Any]]  # where it stands, and its fields
 
@@ -41,6 +41,10 @@ def field(entry: dict[str, Any], where: str, *names: str) -> Any:
         if entry.get(name) is not None:
             return entry[name]
     raise InputError(f"{where}: has no {' or '.join(names)}")
+
+
+def category_name(category: dict[str, Any]) -> str:
+    return "" if category.get("name") is None else printable(category["name"]).strip()
 
 
 def box(where: str, entry: dict[str, Any]) -> list[float]:

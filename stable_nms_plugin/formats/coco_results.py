@@ -9,9 +9,9 @@ import numpy as np
 from ..core.boxes import Array
 from ..core.detections import VISIBLE_CONFIDENCE, Detections
 from ..core.errors import MAX_BOXES_IN_FRAME, MAX_FRAMES, InputError, check_limit
-from .coco_entries import Entry, box, by_id, entries, field, key
+from .coco_entries import Entry, box, by_id, category_name, entries, field, key
 from .dataset import Clip, Dataset, Picture, canonical_name, unnamed_class
-from .files import first_few, number, printable, read_json, whole_number
+from .files import first_few, number, read_json, whole_number
 from .joining import ResultImage, Spot, join_images
 
 
@@ -27,7 +27,7 @@ class CocoResults:
         )
         self._own_ids = bool(table)
         self._entries = list(entries(tables.get("annotations"), path, "results"))
-        self._names = {k: printable(e["name"]) for k, (_, e) in categories.items() if "name" in e}
+        self._names = {k: name for k, (_, e) in categories.items() if (name := category_name(e))}
         self._categories = [key(field(e, where, "category_id")) for where, e in self._entries]
         rows: dict[str, list[int]] = {image: [] for image in table}
         for row, (where, entry) in enumerate(self._entries):

@@ -139,7 +139,8 @@ class _Export:
     def _track(self, track: Element, step: int) -> Iterator[tuple[int, Shape]]:
         """The track's shape in each frame where it is in view."""
         where = f"{self.path}, track {track.get('id')}"
-        label, marks = self._label(track.get("label"), where), {}
+        label = self._label(track.get("label"), where)
+        marks: dict[int, tuple[Shape, bool]] = {}
         for element in (one for one in track if one.tag in SHAPES_WITH_AREA):
             frame = whole_number(element.get("frame"), "frame", where)
             check_limit(abs(frame), MAX_FRAMES, "frames", where)

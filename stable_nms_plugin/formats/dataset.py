@@ -1,6 +1,7 @@
 """The one shape that every reader returns."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -193,7 +194,8 @@ def distinct_names(
 
 def canonical_name(name: str) -> str:
     """A class name in the form in which it is compared with others."""
-    name = re.sub(r" \(id .+\)$", "", name).strip().casefold().replace("_", " ")
+    name = unicodedata.normalize("NFKC", re.sub(r" \(id .+\)$", "", name))
+    name = " ".join(name.casefold().replace("_", " ").split())
     return _SYNONYMS.get(name, name)
 
 

@@ -4,6 +4,7 @@ import json
 import math
 import os
 import re
+import unicodedata
 from collections import deque
 from collections.abc import Collection, Iterable
 from pathlib import Path
@@ -81,7 +82,8 @@ def glimpse(path: Path) -> str:
     with path.open("rb") as file:
         start = file.read(_GLIMPSE_BYTES)
         file.seek(max(len(start), path.stat().st_size - _GLIMPSE_BYTES))
-        return (start + file.read()).decode("ascii", "ignore").replace("\0", "")
+        text = (start + file.read()).decode("ascii", "ignore")
+    return text.replace("\0", "").replace("\r", "\n")
 
 
 def number(value: Any, what: str, where: str) -> float:
@@ -103,8 +105,13 @@ def whole_number(value: Any, what: str, where: str) -> int:
 
 def printable(text: object) -> str:
     """Text that can be printed and saved: a file name's bytes that are not UTF-8 are escaped."""
-    escaped = re.sub("[\udc80-\udcff]", lambda byte: f"\\x{ord(byte[0]) & 0xFF:x}", str(text))
+    escaped = re.sub("[\0\udc80-\udcff]", lambda byte: f"\\x{ord(byte[0]) & 0xFF:02x}", str(text))
     return escaped.encode(errors="backslashreplace").decode()
+
+
+def composed(name: str) -> str:
+    """A name in one spelling: macOS stores "ü" as two characters, and other systems as one."""
+    return unicodedata.normalize("NFC", name)
 
 
 def first_few(names: Iterable[object], count: int = 5) -> str:

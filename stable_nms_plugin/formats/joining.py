@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ..core.errors import InputError
 from .dataset import Dataset
-from .files import first_few
+from .files import composed, first_few
 
 Spot = tuple[int, int]  # the numbers of a clip and of a picture in it
 
@@ -77,13 +77,13 @@ def _join_frames(images: Sequence[ResultImage], dataset: Dataset) -> list[Spot |
             f" ({first_few(name or video for video, name in videos.items())}) is among those of"
             f" {dataset.path} ({first_few(clip.name for clip in dataset.clips)})"
         )
-    spots = {
+    spots: dict[tuple[str | None, int | None], Spot] = {
         (video, frame): (number, position)
         for video, number in zip(videos, numbers)
         if number is not None
         for position, frame in enumerate(dataset.clips[number].frame_numbers)
     }
-    return [spots.get((image.video_id, image.frame)) for image in images]  # type: ignore[arg-type]
+    return [spots.get((image.video_id, image.frame)) for image in images]
 
 
 def _join_names(names: Sequence[str | None], paths: Sequence[PurePath]) -> list[int | None]:
@@ -108,6 +108,7 @@ def _join_names(names: Sequence[str | None], paths: Sequence[PurePath]) -> list[
 
 def _endings(path: PurePath) -> Iterator[tuple[str, ...]]:
     """From the whole path down to its name, each with and then without suffix and leading zeros."""
+    path = PurePosixPath(*map(composed, path.parts))
     for start in range(len(path.parts)):
         yield path.parts[start:]
         yield (*path.parts[start:-1], path.stem.lstrip("0") if path.stem.isdecimal() else path.stem)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from os.path import isfile
 from pathlib import Path, PurePosixPath
+from unicodedata import normalize
 
 _SAMPLE = 20
 
@@ -17,9 +18,17 @@ def locate(names: Sequence[str], places: Sequence[Path]) -> list[Path]:
     for tails in _ever_shorter(paths):
         for place in places:
             # Path.is_file would raise for a path into another user's home folder.
-            if any(map(isfile, (place / tail for tail in tails[:_SAMPLE]))):
-                return [place / tail for tail in tails]
+            if any(map(isfile, (_as_stored(place, tail) for tail in tails[:_SAMPLE]))):
+                return [_as_stored(place, tail) for tail in tails]
     return [places[0] / path for path in paths]
+
+
+def _as_stored(place: Path, name: PurePosixPath) -> Path:
+    """macOS stores "ü" as two characters and other systems as one, so both are tried."""
+    if str(name).isascii():
+        return place / name
+    spellings = [place / name, *(place / normalize(form, str(name)) for form in ("NFC", "NFD"))]
+    return next(filter(isfile, spellings), place / name)
 
 
 def _ever_shorter(paths: list[PurePosixPath]) -> Iterator[list[PurePosixPath]]:

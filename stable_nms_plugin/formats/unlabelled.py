@@ -95,6 +95,8 @@ def _looks_like_labels(folder: Path, name: Path, stems: set[str]) -> bool:
     if name.suffix.lower() not in _TEXT_SUFFIXES or name.stem.lower().startswith("readme"):
         return False
     text = glimpse(folder / name)
+    if not text.strip():  # a failed export
+        return name.suffix.lower() in (".json", ".xml")
     if '"score"' in text and '"image_id"' in text:  # a detector's results
         return False
     about_media = name.stem in stems or not stems.isdisjoint(

@@ -14,7 +14,7 @@ from ..core.boxes import Array, Size
 from ..core.errors import MAX_BOXES_IN_FRAME, InputError, check_limit
 from ..core.frames import Truth
 from .dataset import Dataset, Picture, distinct_names, stills, unnamed_class
-from .files import first_few, glimpse, listing, number, read_lines, whole_number
+from .files import composed, first_few, glimpse, listing, number, read_lines, whole_number
 from .images import IMAGE_SUFFIXES, upright_size
 from .masks import outline_and_area
 from .splits import choose_split
@@ -92,9 +92,9 @@ def _label_files(images: Sequence[Path]) -> tuple[list[Path | None], list[str]]:
     @cache
     def files_for(folder: Path) -> dict[str, Path]:
         found = (file for place in _label_folders(folder) for file in listing(place, {".txt"}))
-        return {file.stem: file for file in reversed(list(found)) if not is_names_file(file)}
+        return {composed(f.stem): f for f in reversed(list(found)) if not is_names_file(f)}
 
-    files = [files_for(image.parent).get(image.stem) for image in images]
+    files = [files_for(image.parent).get(composed(image.stem)) for image in images]
     others = {f for folder in {i.parent for i in images} for f in files_for(folder).values()}
     unused = (f for f in others - set(files) if _ROW.match(glimpse(f)))
     return files, sorted(file.name for file in unused)

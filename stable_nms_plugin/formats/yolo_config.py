@@ -139,7 +139,7 @@ def _config_among(files: list[Path], folder: Path) -> YoloConfig | None:
 
 def _is_config(path: Path) -> bool:
     text = glimpse(path)
-    if path.stem.lower() in _USUAL_STEMS and "names" in text:
+    if path.stem.lower() in _USUAL_STEMS and ("names" in text or not text.strip()):
         return True
     return bool(_CLASSES_KEY.search(text)) and "backbone:" not in text  # a model has `nc` too
 
@@ -167,6 +167,8 @@ def _image_lists(folder: Path) -> dict[str, list[str]]:
 def _read_names(path: Path) -> list[str]:
     """A name on each line. A blank line between names keeps its number, as it does in Darknet."""
     lines = read_text(path).rstrip().splitlines()
+    if not lines:
+        raise InputError(f"{path}: is empty, but should have a class name on each line")
     return [line.strip() or unnamed_class(number) for number, line in enumerate(lines)]
 
 
@@ -180,7 +182,9 @@ def _read_yaml(path: Path) -> dict[str, Any]:
         # This loader keeps all values as text, so classes called `no` or `007` keep their names.
         content = yaml.load(read_text(path), yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError) as error:
-        raise InputError(f"{path}: not valid YAML: {error}") from error
+        line = f", line {mark.line + 1}" if (mark := getattr(error, "problem_mark", None)) else ""
+        cause = getattr(error, "problem", error)
+        raise InputError(f"{path}{line}: not valid YAML: {cause}") from error
     if not isinstance(content, dict) or not {"names", "nc"} & content.keys():
         raise InputError(f"{path}: not a YOLO data set, which lists its classes under 'names'")
     return content
@@ -197,7 +201,7 @@ def _listed_names(names: Any, count: Any, path: Path) -> list[str] | None:
         raise InputError(f"{path}: 'nc' is {count}, but 'names' has {len(numbered)} classes")
     length = max(numbered, default=-1) + 1
     check_limit(length, MAX_CLASSES, "classes", path)
-    return [printable(numbered.get(n, unnamed_class(n))).strip() for n in range(length)]
+    return [printable(numbered.get(n, "")).strip() or unnamed_class(n) for n in range(length)]
 
 
 def _pose_length(shape: Any, path: Path) -> int | None:

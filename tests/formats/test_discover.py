@@ -77,6 +77,7 @@ def test_our_own_reports_are_not_data(tmp_path, marker, record, ours):
         ("kitti/a.txt", "Car 0.00 0 -1.58 587.01 173.33 614.12 200.12"),
         ("cats.tfrecord", ""),
         ("gt.mat", ""),
+        ("result.json", ""),
     ],
 )
 def test_labels_that_cannot_be_read_are_not_skipped_in_silence(tmp_path, name, text):

@@ -114,6 +114,15 @@ def test_labels_in_pixels_need_no_images(tmp_path, layout):
     assert labels_of(read_dataset(tmp_path)) == LABELS
 
 
+@pytest.mark.parametrize("layout", [layouts.label_studio, layouts.cvat_task, layouts.darknet])
+def test_an_accented_name_that_macos_has_spelt_its_own_way(tmp_path, layout):
+    layout(tmp_path)
+    (file,) = tmp_path.rglob("\xfc.jpg")
+    file = file.rename(file.with_stem("u\u0308"))
+    dataset = read_dataset(tmp_path)
+    assert (dataset.clips[-1].files, dataset.notes) == ([file], ())
+
+
 def test_real_polygons_are_the_same_in_coco_yolo_and_cvat(tmp_path, data):
     content = json.loads((data / "coco/annotations/instances_val2017.json").read_text())
     image = content["images"][0]

@@ -42,6 +42,11 @@ def test_fractions_are_of_the_upright_image(tmp_path):
     assert first_truth(read_dataset(tmp_path)).boxes.tolist() == [[20, 15, 60, 25]]
 
 
+def test_a_config_with_old_line_ends_and_an_unusual_name(tmp_path):
+    write(folder_with(tmp_path, BOX, None) / "pets.yml", "val: images/val\rnames: [cat]\r")
+    assert read_dataset(tmp_path).classes == ("cat",)
+
+
 def test_class_names_stay_text(tmp_path):
     dataset = read_dataset(folder_with(tmp_path, BOX, "names: {0: no, 1: 007, 3: 1.50}"))
     assert dataset.classes == ("no", "007", "class 2", "1.50")
@@ -77,7 +82,7 @@ def test_files_without_a_partner_are_named(tmp_path):
         (f"{BOX}\n\0\0\0", "nc: 1", "line 2: contains a NUL byte"),
         ("0 0.5 0.5 -0.1 0.2", "nc: 1", "nothing to score.*1 with a width or height"),
         (BOX, "nc: 3\nnames: [cat]", "'nc' is 3, but 'names' has 1"),
-        (BOX, "names: [cat", "data.yaml: not valid YAML"),
+        (BOX, "names: [cat", "data.yaml, line 2: not valid YAML"),
         (BOX, "names: [[cat]]", "'names' must be a list of names"),
         (BOX, "names: [cat]\nval: gone", "'val' is gone, which was not found"),
     ],
