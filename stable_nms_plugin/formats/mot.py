@@ -6,6 +6,7 @@ a class and a visibility. A `labels.txt` beside it, as CVAT exports one, names t
 
 import filecmp
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -87,7 +88,10 @@ def _read_clip(file: Path, classes: dict[str, int]) -> Clip:
     length = max(int(rows.frames[-1]) - first + 1, _stated_length(folder / "seqinfo.ini"))
     truths = {}
     for frame, part in rows.by_frame():
-        truth = Truth.of(rows.boxes[part], labels[part], ids=rows.ids[part], roles=roles[part])
+        truth = Truth.of(rows.boxes[part], roles=roles[part])
+        # Slices of the file's narrow columns take a third of the memory of the usual types.
+        roles[part] = truth.roles
+        truth = replace(truth, labels=labels[part], ids=rows.ids[part], roles=roles[part])
         rows.check_ids_differ(part.start + np.flatnonzero(truth.roles == Role.OBJECT))
         truths[frame - first] = truth
     return Clip(folder.name, _pictures(folder / "img1", truths, length))

@@ -3,7 +3,7 @@
 import re
 
 from ..core.errors import InputError
-from .tables import TextTable, find_delimiter, split_cells
+from .tables import TextTable, header_delimiter, split_cells
 
 Columns = dict[str, int]
 
@@ -63,7 +63,7 @@ def find_header(table: TextTable) -> tuple[int, list[str]] | None:
     # A line of unknown words, one above each column, is a header too, and must not be skipped.
     for number, cells in lines.items():
         as_wide = len(_trimmed(cells)) == len(_trimmed(table.first_row))
-        spaced = " " in (table.delimiter, find_delimiter(table.preamble[number]))
+        spaced = " " in (table.delimiter, header_delimiter(table.preamble[number]))
         if as_wide and not spaced and not cells[1].isdigit():
             return number, cells
     return None
@@ -107,7 +107,7 @@ def _by_name(table: TextTable, line: int, cells: list[str]) -> Columns:
 
 def _cells(line: str) -> list[str]:
     text = re.sub(r"^\s*[#%]+\s*(\w+:\s)?", "", line)  # as in "# columns: frame, id, ..."
-    return split_cells(text, find_delimiter(text))
+    return split_cells(text, header_delimiter(text))
 
 
 def _plain(name: str) -> str:

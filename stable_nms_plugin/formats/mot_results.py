@@ -97,17 +97,16 @@ class _Sequence:
         if not misfits:
             return 1
         from_zero, from_one = np.transpose(misfits)
-        gain = from_one - from_zero
-        exact = from_zero.sum() < from_one.sum() / 4
-        steady = len(gain) >= 20 and gain.mean() > 4 * gain.std() / np.sqrt(len(gain))
-        if not exact and not steady:
+        if _clearly_lower(from_one, from_zero):
             return 1
+        doubt = f"{self.rows.path} does not show whether its frames count from 0 or from 1."
+        if _clearly_lower(from_zero, from_one):
+            notes.append(f"{doubt} They were counted from 0, which fits the labels clearly better.")
+            return 0
         notes.append(
-            f"{self.rows.path} has no rows in the first or the last frame, so it does not show"
-            " whether its frames count from 0 or from 1. They were counted from 0, because its"
-            " boxes then fit the labels clearly better."
+            f"{doubt} They were counted from 1, as in MOT. If that is wrong, add 1 to them."
         )
-        return 0
+        return 1
 
     def nearest_labels(self, first: int) -> Iterator[tuple[Array, Array, Array]]:
         """In a sample of frames: each row's highest IoU, that object's label, and its class."""
@@ -143,6 +142,13 @@ class _Sequence:
 
     def _position(self, frame: int) -> int:
         return int(self.positions[frame]) if 0 <= frame < self.length else -1
+
+
+def _clearly_lower(these: Array, those: Array) -> bool:
+    """Whether one series of errors is a fraction of another, or lower by four standard errors."""
+    gain = those - these
+    steadily = len(gain) >= 20 and gain.mean() > 4 * gain.std() / np.sqrt(len(gain))
+    return bool(steadily or these.sum() < those.sum() / 4)
 
 
 def _reach(truth: Truth | None) -> float:

@@ -38,7 +38,8 @@ class MotRows:
             self.columns = dict(zip(MOT_ORDER, range(6)))
             values, texts = np.zeros(0, [(n, "f8") for n in self.columns if n != "id"]), {}
         self.order = np.argsort(values["frame"], kind="stable").astype(np.int32)
-        self.frames = self._frames(values["frame"][self.order])
+        self._in_order = bool((self.order[1:] > self.order[:-1]).all())
+        self.frames = self._frames(self._sorted(values["frame"]))
         self.boxes = self._boxes(values)
         self.scores = values["score"][self.order] if "score" in self.columns else np.ones(len(self))
         self.ids, self.id_names = self._words("id", values, texts)
@@ -79,6 +80,9 @@ class MotRows:
                 f" A row must start with {', '.join(MOT_ORDER[:6])}"
             )
 
+    def _sorted(self, column: Array) -> Array:
+        return column if self._in_order else column[self.order]
+
     def _frames(self, frames: Array) -> Array:
         for row in np.flatnonzero((frames < 0) | (frames != frames.round()))[:1]:
             raise InputError(
@@ -92,11 +96,14 @@ class MotRows:
     def _boxes(self, values: Array) -> Array:
         boxes = np.empty((len(self), 4))
         for axis, (low, high, centre, size) in enumerate(AXES):
-            start = values[low] if low in self.columns else values[centre] - values[size] / 2
-            end = values[high] if high in self.columns else start + values[size]
-            boxes[:, axis], boxes[:, axis + 2] = start[self.order], end[self.order]
+            start, end = boxes[:, axis], boxes[:, axis + 2]
+            start[:] = values[low] if low in self.columns else values[centre] - values[size] / 2
+            if high in self.columns:
+                end[:] = values[high]
+            else:
+                np.add(start, values[size], out=end)
         boxes -= 1  # MOT's first pixel is (1, 1)
-        return boxes
+        return self._sorted(boxes)
 
     def _words(
         self, name: str, values: Array, texts: dict[str, list[str]]
@@ -105,7 +112,7 @@ class MotRows:
             return np.zeros(len(self), np.int32), [NO_VALUE]
         codes: dict[str, int] = {}
         merged = [codes.setdefault(self._word(text), len(codes)) for text in texts[name]]
-        return np.array(merged, np.int32)[values[name][self.order]], list(codes)
+        return np.array(merged, np.int32)[self._sorted(values[name])], list(codes)
 
     def _word(self, text: str) -> str:
         """7, 7.0 and 7.000e+00 are one value."""

@@ -17,8 +17,9 @@ from ..core.errors import MAX_LABEL_FILE_BYTES, InputError, check_limit
 
 _SAMPLE_LINES = 1000
 _LONGEST_LINE = 100_000  # the csv module fails on longer cells
+_DELIMITERS = ";\t,|"
 _PADDING = ' \t\n,;"'
-_NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*(e[-+]?\d+)?", re.IGNORECASE)
+_NUMBER = re.compile(r"[-+]?[\d.,]*\d\.?(e[-+]?\d+)?", re.IGNORECASE)
 _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
 _SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?])")  # such as #REF!, which is not a comment
 _SWAP_MARKS = str.maketrans(",.", ".,")
@@ -44,7 +45,7 @@ class TextTable:
                     sample = [line, *(line for _, line in islice(lines, _SAMPLE_LINES))]
                     break
                 self.preamble[number] = line.rstrip("\n")
-        self.delimiter = find_delimiter(sample[0]) if sample else ","
+        self.delimiter = _row_delimiter(sample[0]) if sample else ","
         self.first_row = self.split(sample[0]) if sample else []
         self._decimal_comma = any(
             "," in cell and _NUMBER.fullmatch(cell) and not _MAYBE_THOUSANDS.fullmatch(cell)
@@ -160,9 +161,8 @@ class TextTable:
             return False
 
 
-def find_delimiter(line: str) -> str:
-    unquoted = re.sub(r'"[^"]*"', "", line.strip()).replace(",\t", ",")
-    return next((mark for mark in ";\t,|" if mark in unquoted), " ")
+def header_delimiter(line: str) -> str:
+    return max(_DELIMITERS, key=line.count) if set(line) & set(_DELIMITERS) else " "
 
 
 def split_cells(line: str, delimiter: str) -> list[str]:
@@ -176,8 +176,21 @@ def _is_comment(line: str) -> bool:
     return text.startswith("#") and not _SPREADSHEET_ERROR.match(text)
 
 
+def _row_delimiter(line: str) -> str:
+    """The mark that splits a row into the most numbers. A text cell may contain the others."""
+    return max(_DELIMITERS + " ", key=lambda mark: _numbers_in(split_cells(line, mark)))
+
+
+def _numbers_in(cells: list[str]) -> int:
+    return sum(bool(_NUMBER.fullmatch(cell)) for cell in cells)
+
+
 def _is_row(line: str) -> bool:
-    cells = [cell for cell in split_cells(line, find_delimiter(line)) if cell]
+    """Whether a line is data. A damaged row must count as one, or it would pass for a title."""
+    delimiter = _row_delimiter(line)
+    cells = [cell for cell in split_cells(line, delimiter) if cell]
     if _is_comment(line) or cells == [str(position) for position in range(len(cells))]:
         return False  # pandas writes 0, 1, 2, ... above columns that have no names
-    return sum(bool(_NUMBER.fullmatch(cell)) for cell in cells) > min(len(cells) / 2, 4)
+    if delimiter != " " and len(cells) >= 6:
+        return _numbers_in(cells) > 0
+    return _numbers_in(cells) >= max(min(len(cells) // 2 + 1, 5), 3)

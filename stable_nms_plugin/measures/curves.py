@@ -8,6 +8,8 @@ from scipy.integrate import trapezoid
 
 from ..core.boxes import Array
 
+_BLOCK = 1 << 16  # hits at a time, so that millions of them need little memory
+
 
 class ROC(NamedTuple):
     false_positive_rate: Array
@@ -54,16 +56,24 @@ def precision_recall(
     total = hits[-1] if positives is None else positives
     if not hits[-1]:
         return PrecisionRecall(np.zeros(0), np.zeros(0), 0.0 if total else np.nan)
-    found = np.arange(1, hits[-1] + 1)
+    total_hits = int(hits[-1])
+    precision, area = np.empty(total_hits), 0.0
+    for start in range(0, total_hits, _BLOCK):
+        found = np.arange(start, min(start + _BLOCK, total_hits)) + 1
+        precision[start : start + _BLOCK], areas = _precision_at(found, hits, misses)
+        area += areas.sum()
+    return PrecisionRecall(np.arange(1, total_hits + 1) / total, precision, float(area / total))
+
+
+def _precision_at(found: Array, hits: Array, misses: Array) -> tuple[Array, Array]:
+    """The precision at these numbers of hits, and its integral over the hit before each."""
     after = np.searchsorted(hits, found)  # the threshold at which each hit comes in
     slope = (misses[after] - misses[after - 1]) / (hits[after] - hits[after - 1])
     wrong = misses[after - 1] + slope * (found - hits[after - 1])
-    precision = found / (found + wrong)
     # Over one hit, precision is t / (rate · t + excess), whose integral is exact.
     rate, excess = 1 + slope, wrong - slope * found
     start = np.maximum(found + wrong - rate, 1e-12)
-    areas = 1 / rate - excess / rate**2 * np.log((found + wrong) / start)
-    return PrecisionRecall(found / total, precision, float(areas.sum() / total))
+    return found / (found + wrong), 1 / rate - excess / rate**2 * np.log((found + wrong) / start)
 
 
 def f_score(precision: float, recall: float, k: float = 1) -> float:
@@ -75,10 +85,11 @@ def f_score(precision: float, recall: float, k: float = 1) -> float:
 
 def _counts(scores: ArrayLike, correct: ArrayLike) -> tuple[Array, Array]:
     """Hits and misses at or over each distinct score, from above the highest downwards."""
-    values, level = np.unique(-np.asarray(scores, float), return_inverse=True)
-    right = np.asarray(correct, bool)
+    values, right = np.asarray(scores, float), np.asarray(correct, bool)
+    thresholds = np.unique(values)[::-1]
     hits, misses = (
-        np.bincount(level[rows] + 1, minlength=len(values) + 1).cumsum() for rows in (right, ~right)
+        np.append(0, rows.sum() - np.searchsorted(np.sort(values[rows]), thresholds))
+        for rows in (right, ~right)
     )
     return hits, misses
 

@@ -109,6 +109,8 @@ def test_the_rules_for_flags_and_classes(tmp_path, padding):
         (CLEAN.replace("3,7", "2.5,7"), "line 2: frame must be a whole number"),
         (CLEAN.replace("3,7", "#REF!,7"), "line 2: frame must be a finite number"),
         (CLEAN.replace("3,7", "99999999999,7"), "line 2: .* over the limit"),
+        ("1;7;1 100,5;1 200,5;5;5\n2;7;1;1;5;5", "line 1: left must be a finite number"),
+        ("1,7,n/a,n/a,n/a,n/a\n2,7,1,1,5,5", "line 1: left must be a finite number"),
         (CLEAN + "\0\0\0", "line 3: contains NUL"),
         (CLEAN.replace(",1,1\n", ",14,1\n"), "line 1: class 14 is not one of MOT's"),
         ("frame,id,u,v,w,h\n1,1,1,1,5,5", "line 1: cannot tell which column is left or top"),
@@ -147,6 +149,12 @@ def test_the_labels_show_how_frames_count_when_the_file_does_not(
     found = results(dataset, walk(range(1, 5), results_from), notes)
     assert list(found) == [1, 2, 3, 4]
     assert len(notes) == (results_from == 0)
+
+
+def test_a_note_says_so_when_the_labels_do_not_show_it_either(tmp_path):
+    still, notes = "".join(f"{n},1,1,1,5,5\n" for n in (1, 2, 3)), []
+    assert list(results(labels(tmp_path, still), "2,1,1,1,5,5", notes)) == [1]
+    assert "counted from 1" in notes[0]
 
 
 def test_a_real_tracker_that_counts_from_0_and_misses_both_ends(data, tmp_path):
