@@ -38,7 +38,7 @@ class CocoResults:
             rows.setdefault(image, []).append(row)
             check_limit(len(rows[image]), MAX_BOXES_IN_FRAME, "boxes in one image", where)
         self._table, self._rows = list(table.values()), list(rows.values())
-        images = [_image(*entry, videos) for entry in self._table]
+        images = [_image(*one, videos, bool(some)) for one, some in zip(self._table, self._rows)]
         self._first = min((one.frame for one in images if one.frame is not None), default=None)
         self._images = [
             one._replace(frame=one.frame - 1) if one.frame and self._first else one
@@ -87,7 +87,7 @@ class CocoResults:
         own = dataset.path == self.path
         spots = join_images(self._images, dataset, self._own_ids and not own)
         if outside := spots.count(None):
-            notes.append(f"{outside:,} frames of {self.path} have no labels, and were left out.")
+            notes.append(f"{outside:,} images of {self.path} are not labelled, and were left out.")
         missing = sum(len(clip.pictures) for clip in dataset.clips) - len(spots) + outside
         if self._own_ids and missing > 0:
             notes.append(
@@ -171,7 +171,9 @@ def _image_key(where: str, entry: dict[str, Any]) -> str:
     return key(field(entry, where, "image_id"))
 
 
-def _image(where: str, entry: dict[str, Any], videos: dict[str, Entry]) -> ResultImage:
+def _image(
+    where: str, entry: dict[str, Any], videos: dict[str, Entry], has_results: bool
+) -> ResultImage:
     image, video = (None if entry.get(s) is None else key(entry[s]) for s in ("id", "video_id"))
     frame = entry.get("frame_id", entry.get("frame_index"))
     if frame is not None:
@@ -184,7 +186,7 @@ def _image(where: str, entry: dict[str, Any], videos: dict[str, Entry]) -> Resul
     file_name = str(entry.get("file_name") or "") or None
     if frame is not None and file_name == f"{video_name}/{frame:06}.jpg":
         file_name = None  # our writer makes up this name for a frame of a video file
-    return ResultImage(where, image, file_name, video, video_name, frame)
+    return ResultImage(where, image, file_name, video, video_name, frame, has_results)
 
 
 def _track_numbers(tracks: list[Any]) -> Array | None:

@@ -20,12 +20,13 @@ class ResultImage(NamedTuple):
     video_id: str | None
     video_name: str | None
     frame: int | None
+    has_results: bool
 
 
 def join_images(
     images: Sequence[ResultImage], dataset: Dataset, own_ids: bool
 ) -> list[Spot | None]:
-    """The place of each image in the data set, or None for a video frame that is not labelled.
+    """The place of each image in the data set, or None if it is not labelled and can be left out.
 
     Image ids are compared only as a last resort if the results have `own_ids`.
     """
@@ -52,7 +53,7 @@ def join_images(
     nameless = not any(names) or not any(path.suffix for path in paths)
     found = by_id if nameless else by_name
     for image, spot in zip(images, found):
-        if spot is None:
+        if spot is None and image.has_results:
             what = f"image_id {image.id}" if nameless or not image.file_name else image.file_name
             raise InputError(
                 f"{image.where}: {what:.200} is not listed in {dataset.path},"

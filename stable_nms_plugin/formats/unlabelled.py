@@ -12,7 +12,9 @@ from .video import VIDEO_SUFFIXES, read_videos
 
 _TEXT_SUFFIXES = {".json", ".jsonl", ".ndjson", ".odgt", ".xml", ".csv", ".tsv", ".txt"}
 _TABLE_SUFFIXES = _TEXT_SUFFIXES | {".mat", ".pkl", ".parquet", ".xlsx", ".tfrecord", ".record"}
-_LABEL_NAME = re.compile(r"annot|label|ground.?truth|bbox|\.tfrecord|(?<![a-z])(gt|anns?)(?![a-z])")
+_LABEL_NAME = re.compile(
+    r"annot|(?<!un)label|ground.?truth|bbox|\.tfrecord|(?<![a-z])(gt|anns?)(?![a-z])"
+)
 _BOX_WORD = re.compile(
     r"b(nd)?box|bounding.?box|box_?2d|gtboxes|x_?min\b|rectangle|polygon|shape_?(type|attributes)"
     r'|"(coordinates|boxes|annotations?)"|\bx1\W+y1\b',
@@ -90,16 +92,16 @@ def refuse_unread_labels(folder: Path) -> None:
 
 
 def _looks_like_labels(folder: Path, name: Path, stems: set[str]) -> bool:
-    if _LABEL_NAME.search(str(name).lower()):
+    named_so, suffix = bool(_LABEL_NAME.search(str(name).lower())), name.suffix.lower()
+    if named_so and suffix != ".txt":  # a labels.txt may be only a detector's class names
         return True
-    if name.suffix.lower() not in _TEXT_SUFFIXES or name.stem.lower().startswith("readme"):
+    if suffix not in _TEXT_SUFFIXES or name.stem.lower().startswith("readme"):
         return False
     text = glimpse(folder / name)
     if not text.strip():  # a failed export
-        return name.suffix.lower() in (".json", ".xml")
+        return suffix in (".json", ".xml")
     if '"score"' in text and '"image_id"' in text:  # a detector's results
         return False
-    about_media = name.stem in stems or not stems.isdisjoint(
-        re.findall(r"([\w-]+)\.[a-zA-Z]", text)
-    )
-    return bool(_BOX_WORD.search(text) or (about_media and _FOUR_NUMBERS.search(text)))
+    mentioned = {name.stem, *re.findall(r"(?<![\w-])([\w-]+)\.[a-zA-Z]", text)}
+    may_be_rows = named_so or not stems.isdisjoint(mentioned)
+    return bool(_BOX_WORD.search(text) or (may_be_rows and _FOUR_NUMBERS.search(text)))

@@ -22,6 +22,7 @@ _NAMES_FILES = ("classes.txt", "_darknet.labels")
 _USUAL_STEMS = ("data", "dataset", "obj")
 _CLASSES_KEY = re.compile(r"""^["']?(names|nc)["']?\s*[:=]""", re.MULTILINE)
 _NEED_IMAGES = "YOLO labels can be read only with their images, which give the sizes"
+_KEYS = ("path", "names", "nc", "kpt_shape")
 _NOTHING = ("", "~", "null", "None")
 
 
@@ -110,7 +111,7 @@ def read_config(path: Path) -> YoloConfig:
         splits={
             key: list(map(str, value)) if isinstance(value, list) else [str(value)]
             for key, value in content.items()
-            if split_of(key) and re.fullmatch(r"[A-Za-z]+\d*", key)
+            if _is_split(key)
         },
         roots=(here / root, here, *elsewhere) if root else (here,),
         pose_length=_pose_length(content.get("kpt_shape"), path),
@@ -187,7 +188,16 @@ def _read_yaml(path: Path) -> dict[str, Any]:
         raise InputError(f"{path}{line}: not valid YAML: {cause}") from error
     if not isinstance(content, dict) or not {"names", "nc"} & content.keys():
         raise InputError(f"{path}: not a YOLO data set, which lists its classes under 'names'")
+    content = {key: value for key, value in content.items() if key in _KEYS or _is_split(key)}
+    for key, value in content.items():
+        items = value.values() if isinstance(value, dict) else value
+        if not all(isinstance(item, str) for item in items):
+            raise InputError(f"{path}: {key!r} must be one value or a list of values")
     return content
+
+
+def _is_split(key: str) -> bool:
+    return bool(split_of(key) and re.fullmatch(r"[A-Za-z]+\d*", key))
 
 
 def _listed_names(names: Any, count: Any, path: Path) -> list[str] | None:
@@ -195,8 +205,6 @@ def _listed_names(names: Any, count: Any, path: Path) -> list[str] | None:
         return None
     numbered = dict(enumerate(names)) if isinstance(names, list) else names
     numbered = {whole_number(n, "each key of 'names'", str(path)): v for n, v in numbered.items()}
-    if not all(isinstance(name, str) for name in numbered.values()):
-        raise InputError(f"{path}: 'names' must be a list of names, or a name for each number")
     if count is not None and whole_number(count, "'nc'", str(path)) != len(numbered):
         raise InputError(f"{path}: 'nc' is {count}, but 'names' has {len(numbered)} classes")
     length = max(numbered, default=-1) + 1

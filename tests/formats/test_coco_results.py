@@ -68,7 +68,10 @@ def test_own_tables_are_joined_by_file_name_and_class_name(tmp_path):
 
 def test_folders_tell_images_with_one_name_apart(tmp_path):
     dataset, path = photos("x/1.jpg", "y/1.jpg"), tmp_path / "r.json"
-    content = {"images": table("file_name", "y/1.png", "x/1.png"), "annotations": [result(1, 3)]}
+    content = {
+        "images": table("file_name", "y/1.png", "x/1.png", "empty.png"),
+        "annotations": [result(1, 3)],
+    }
     assert lefts(CocoResults(saved(path, content)).match(dataset)) == [[[]], [[3]]]
     for name in ("1.jpg", "z.jpg"):
         with pytest.raises(InputError, match=rf"images\[0\]: {name} is not listed in labels"):
@@ -90,7 +93,7 @@ def test_our_own_output_is_joined_by_video_and_frame(tmp_path):
     results, notes = written(tmp_path / "detections.json", {"b.mp4": 5, "a.mp4": 2}), []
     dataset = Dataset(Path("gt"), [video("a", [0, 1]), video("b", [2, 4])], ("pedestrian",), True)
     assert lefts(results.match(dataset, notes)) == [[[0], [1]], [[2], [4]]]
-    assert "left out: dog" in notes[0] and notes[1].startswith("3 frames of")
+    assert "left out: dog" in notes[0] and notes[1].startswith("3 images of")
 
 
 def test_one_video_needs_no_matching_name_but_several_do(tmp_path):

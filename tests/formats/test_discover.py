@@ -91,6 +91,8 @@ def test_labels_that_cannot_be_read_are_not_skipped_in_silence(tmp_path, name, t
 def test_captions_settings_and_results_are_not_labels(tmp_path):
     write(folder_with(tmp_path, "a.jpg") / "a.txt", "2 cats on a sofa")
     write(tmp_path / "config.yaml", "camera:\n  names: [front]")
+    write(tmp_path / "labels.txt", "cat\ndog")
+    write(tmp_path / "unlabelled/settings.json", "{}")
     write(tmp_path / "README.txt", "Draw a bounding box around each cat.")
     found = {"images": [{"id": 1}], "annotations": [{"image_id": 1, "bbox": [], "score": 1}]}
     write(tmp_path / "found.json", json.dumps(found))

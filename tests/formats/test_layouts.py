@@ -8,11 +8,14 @@ import pytest
 
 from stable_nms_plugin.core.detections import Detections
 from stable_nms_plugin.core.errors import InputError
+from stable_nms_plugin.formats.coco import CocoFile
 from stable_nms_plugin.formats.discover import read_dataset
 from stable_nms_plugin.formats.images import read_image
+from stable_nms_plugin.formats.results_writers import coco_writer, write_mot_frame
 from stable_nms_plugin.measures.accuracy import accuracy
-from stable_nms_plugin.measures.stability import stability
+from stable_nms_plugin.measures.stability import Scoring, stability
 from stable_nms_plugin.sequences import FOUR_FRAMES, FrameSequence
+from stable_nms_plugin.studies.result_files import read_result_files
 from tests.formats import layouts
 from tests.formats.layouts import CLASSES, LABELS, LAYOUTS, OTHER
 
@@ -143,3 +146,52 @@ def test_real_polygons_are_the_same_in_coco_yolo_and_cvat(tmp_path, data):
         np.testing.assert_allclose(boxes, [one["bbox"] for one in objects], atol=0.02)
         np.testing.assert_allclose(truth.areas, [one["area"] for one in objects], rtol=1e-3)
         np.testing.assert_allclose(np.concatenate(truth.outlines), np.concatenate(polygons))
+
+
+def test_tracks_give_the_same_figures_in_mot_coco_and_cvat(tmp_path):
+    places = [(n, track, 40 * track + n) for track in (1, 2) for n in range(track - 1, 8)]
+    rows = (f"{n + 1},{track},{x + 1},1,20,30,1,1,1\n" for n, track, x in places)
+    mot = layouts.write(tmp_path / "gt.txt", "".join(rows))
+    content = {
+        "images": [{"id": n, "video_id": 5, "frame_id": n} for n in range(8)],
+        "categories": [{"id": 3, "name": "person"}],
+        "annotations": [
+            {"image_id": n, "category_id": 3, "track_id": track, "bbox": [x, 0, 20, 30]}
+            for n, track, x in places
+        ],
+    }
+    coco = layouts.write(tmp_path / "gt.json", json.dumps(content))
+    boxes = dict.fromkeys([1, 2], "")
+    for n, track, x in places:
+        boxes[track] += f'<box frame="{n}" xtl="{x}" ytl="0" xbr="{x + 20}" ybr="30"/>'
+    tracks = "".join(f'<track label="person">{one}</track>' for one in boxes.values())
+    cvat = layouts.cvat(tmp_path / "gt.xml", tracks)
+
+    rng, results = np.random.default_rng(0), [tmp_path / "found.txt", tmp_path / "found.json"]
+    with (
+        results[0].open("w") as text,
+        results[1].open("w") as file,
+        coco_writer(file, ["person"]) as writer,
+    ):
+        for frame in range(8):
+            exact = np.array([[x, 0, x + 20, 30] for n, _, x in places if n == frame])
+            found = Detections(exact + rng.integers(-2, 3, exact.shape), rng.random(len(exact)))
+            write_mot_frame(text, frame, found)
+            writer.write("clip.mp4", frame, found, (200, 50))
+    first, *others = (
+        (stability(frames)["SE"], stability(frames)["N"], accuracy(frames)["AP"])
+        for truth in (mot, coco, cvat)
+        for _, frames in read_result_files(truth, results, Scoring()).runs
+    )
+    assert first[0] > 0 and first[1] == 2 and others == [pytest.approx(first)] * 5
+
+
+def test_the_sample_cases(data):
+    folders = list((data.parent / "cases/layouts").iterdir())
+    for dataset in map(read_dataset, folders):
+        ((picture,),) = (clip.pictures for clip in dataset.clips)
+        assert (dataset.classes, picture.path.name) == (("person",), "a.jpg")
+        assert picture.path.is_file() and picture.truth.boxes.round(9).tolist() == [[8, 5, 32, 40]]
+    labels = CocoFile(data.parent / "cases/coco/truth.json")
+    found = labels.read_results(data.parent / "cases/coco/own_ids.json")
+    assert folders and [clip[0].boxes[0, 0] for clip in found] == [5, 100]

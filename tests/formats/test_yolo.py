@@ -83,7 +83,7 @@ def test_files_without_a_partner_are_named(tmp_path):
         ("0 0.5 0.5 -0.1 0.2", "nc: 1", "nothing to score.*1 with a width or height"),
         (BOX, "nc: 3\nnames: [cat]", "'nc' is 3, but 'names' has 1"),
         (BOX, "names: [cat", "data.yaml, line 2: not valid YAML"),
-        (BOX, "names: [[cat]]", "'names' must be a list of names"),
+        (BOX, "names: [[cat]]", "'names' must be one value or a list"),
         (BOX, "names: [cat]\nval: gone", "'val' is gone, which was not found"),
     ],
 )
