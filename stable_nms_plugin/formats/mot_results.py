@@ -38,7 +38,7 @@ def match_mot_results(
         _Sequence(read_mot_results(file), clip)
         for file, clip in zip(_result_files(path, dataset.clips, notes), dataset.clips)
     ]
-    shown = {sequence.first for sequence in sequences} - {None}
+    shown = {sequence.first for sequence in sequences if sequence.first is not None}
     for sequence in sequences:
         if sequence.first is None:
             # The files of one folder come from one program, so they count alike.

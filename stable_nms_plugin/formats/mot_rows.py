@@ -49,7 +49,7 @@ class MotRows:
         return len(self.order)
 
     def place(self, row: int) -> str:
-        return self.table.place(self.order[row])
+        return self.table.place(int(self.order[row]))
 
     def by_frame(self) -> Iterator[tuple[int, slice]]:
         """The number and the rows of each frame that has rows."""
@@ -89,8 +89,8 @@ class MotRows:
                 f"{self.place(row)}: frame must be a whole number that counts from 0 or 1;"
                 f" got {frames[row]:g}"
             )
-        if len(frames):
-            check_limit(frames[-1], MAX_FRAMES, "frames", self.place(-1))
+        for row in np.flatnonzero(frames > MAX_FRAMES)[:1]:
+            check_limit(frames[row], MAX_FRAMES, "frames", self.place(row))
         return frames.astype(np.int32)
 
     def _boxes(self, values: Array) -> Array:

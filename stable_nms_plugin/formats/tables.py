@@ -1,12 +1,13 @@
 """Tables of numbers in text files, as programs and spreadsheets save them. NumPy parses them."""
 
 import csv
+import math
 import re
-from array import array
 from collections import defaultdict
 from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import closing
 from itertools import count, islice
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -31,13 +32,11 @@ class TextTable:
     Attributes:
         preamble: The titles, comments and header above the first row, by line number.
         first_row: The cells of the first row, which is empty if the file has no rows.
-        line_numbers: The line of each row that `read` returned.
     """
 
     def __init__(self, path: Path) -> None:
         self.path = path
         self.preamble: dict[int, str] = {}
-        self.line_numbers = array("i")
         sample = []
         with closing(self._lines()) as lines:
             for number, line in lines:
@@ -64,7 +63,7 @@ class TextTable:
         """
         names = {position: name for name, position in {**numbers, **words}.items()}
         codes: dict[str, dict[str, int]] = {name: defaultdict(count().__next__) for name in words}
-        converters: dict[int, Callable[[str], Any]] = {}
+        converters: dict[int | str, Callable[[str], Any]] = {}
         fields = []
         for position in range(len(self.first_row)):
             name = names.get(position, f"unused {position}")
@@ -75,9 +74,10 @@ class TextTable:
                 converters[position] = bool
             elif self._decimal_comma:
                 converters[position] = self.number
+        taken = count()
         try:
             values = np.loadtxt(
-                self.rows(),
+                map(itemgetter(0), zip(self.rows(), taken)),
                 fields,
                 comments=None,
                 delimiter=self.delimiter.strip(" ") or None,
@@ -90,22 +90,19 @@ class TextTable:
             raise
         except ValueError as error:
             # NumPy takes one line at a time, so the fault is in the last line that it was given.
-            raise self._fault(len(self.line_numbers) - 1, numbers) from error
+            raise self._fault(next(taken) - 1, numbers) from error
         finite = np.logical_and.reduce([np.isfinite(values[name]) for name in numbers])
-        if not finite.all() or len(values) != len(self.line_numbers):
+        if not finite.all() or len(values) != next(taken):  # a stray quote joins lines
             raise self._fault(int(finite.argmin()), numbers)
         return values, {name: [cell.strip() for cell in codes[name]] for name in words}
 
     def rows(self) -> Iterator[str]:
         """The text of each row."""
-        self.line_numbers = array("i")
-        for number, line in self._lines():
-            if number not in self.preamble and not ("#" in line and _is_comment(line)):
-                self.line_numbers.append(number)
-                yield line
+        return map(itemgetter(1), self._rows())
 
     def place(self, row: int) -> str:
-        return f"{self.path}, line {self.line_numbers[row]}"
+        line, _ = next(islice(self._rows(), row, None))
+        return f"{self.path}, line {line}"
 
     def split(self, line: str) -> list[str]:
         return split_cells(line, self.delimiter)
@@ -117,7 +114,13 @@ class TextTable:
         """The text of a number, with the table's own decimal mark."""
         return str(number).translate(_SWAP_MARKS) if self._decimal_comma else str(number)
 
-    def _lines(self) -> Generator[tuple[int, str], None, None]:
+    def _rows(self) -> Iterator[tuple[int, str]]:
+        return islice(
+            self._lines(comments_end=max(self.preamble, default=0)), len(self.preamble), None
+        )
+
+    def _lines(self, comments_end: float = math.inf) -> Generator[tuple[int, str], None, None]:
+        """The numbered lines, without blank ones and without comments after `comments_end`."""
         try:
             check_limit(self.path.stat().st_size, MAX_LABEL_FILE_BYTES, "bytes", self.path)
             with self.path.open(encoding="utf-8-sig") as file:
@@ -127,7 +130,9 @@ class TextTable:
                             f"{self.path}, line {number}: contains NUL bytes, so the file is"
                             " damaged or is not UTF-8 text"
                         )
-                    if line.lstrip(_PADDING):
+                    if line[0].isdigit() or (
+                        line.lstrip(_PADDING) and not (number > comments_end and _is_comment(line))
+                    ):
                         yield number, line
         except UnicodeDecodeError as error:
             raise InputError(f"{self.path}: is not UTF-8 text. Save it as UTF-8") from error

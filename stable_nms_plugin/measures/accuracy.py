@@ -98,10 +98,11 @@ class _Group:
             sequences[rows] = frame.sequence
             labelled.append((truth.labels.astype(np.int32), counts))
         order = np.lexsort((-scores[:end], labels[:end]))
-        for column in scores, labels, ranks, sequences, *verdicts.reshape(2 * len(_RANGES), most):
+        columns: list[Array] = [scores, labels, ranks, sequences]
+        for column in [*columns, *verdicts.reshape(2 * len(_RANGES), most)]:
             column[:end] = column[order]
         self.scores, self.labels, self.ranks, self.sequences, self.verdicts = (
-            column[..., :end] for column in (scores, labels, ranks, sequences, verdicts)
+            column[..., :end] for column in (*columns, verdicts)
         )
         object_labels, self.object_counts = (np.concatenate(c, -1) for c in zip(*labelled))
         self.object_sequences = np.repeat(

@@ -1,5 +1,7 @@
 """The errors of each object over the frames in which it stands. Every stability figure's source."""
 
+import itertools
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -62,13 +64,13 @@ def trace(sightings: Iterable[Sighting]) -> Trajectories:
 
     Only running totals are kept, so memory grows with the objects and not with the frames.
     """
-    numbers: dict[tuple[int, int], int] = {}
+    numbers: dict[tuple[int, int], int] = defaultdict(itertools.count().__next__)
     firsts = [Truth.of([])]
     history, boxes, points = np.zeros((0, 3), np.int64), _Spread(8), _Spread(0)
     for frame, objects, detections, rows in sightings:
         known = len(numbers)
-        keys = [(frame.sequence, identity) for identity in objects.ids.tolist()]
-        owners = np.array([numbers.setdefault(key, len(numbers)) for key in keys], np.int64)
+        keys = zip(itertools.repeat(frame.sequence), objects.ids.tolist())
+        owners = np.fromiter(map(numbers.__getitem__, keys), np.int64, len(objects))
         if len(numbers) > known:
             firsts.append(objects[owners >= known])
             history = _with_room(history, len(numbers))

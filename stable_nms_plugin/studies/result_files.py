@@ -25,6 +25,7 @@ from .summary import summarise_runs
 
 # No track survives this many empty frames, so the rest of a longer gap changes no figure.
 _LONGEST_GAP = 100
+_OTHER_LABEL_FILES = (".json", ".xml", ".yaml", ".yml", ".data")
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,7 @@ def _refuse_matching_options(scoring: Scoring, reason: str) -> None:
 
 
 def _read_labels(path: Path) -> Dataset:
-    is_table = path.is_file() and path.suffix.lower() not in (".json", ".xml", ".yaml", ".yml")
+    is_table = path.is_file() and path.suffix.lower() not in _OTHER_LABEL_FILES
     dataset = read_mot(path, [path]) if is_table else read_dataset(path)
     if dataset.classes is None:
         raise InputError(f"{path}: has no labels. Leave out --truth to measure without them")
