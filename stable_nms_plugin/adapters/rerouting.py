@@ -28,6 +28,13 @@ def with_globals(function: Any, **names: Any) -> Any:
     return twin
 
 
+def renamed(method: Any, name: str) -> Any:
+    """A parent's method under another name, for TorchScript, which does not know `super()`."""
+    twin = with_globals(method)
+    twin.__name__ = name
+    return twin
+
+
 def copy_sharing_weights(model: Module) -> Module:
     """A copy that can be changed freely, and that takes no memory for weights of its own."""
     return copy.deepcopy(model, {id(t): t for t in (*model.parameters(), *model.buffers())})

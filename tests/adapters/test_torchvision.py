@@ -7,12 +7,13 @@ import numpy as np
 import pytest
 import torch
 from torch.testing import assert_close
-from torchvision.models import detection
+from torchvision.models import WeightsEnum, detection, mobilenet_v3_large
 from torchvision.models.detection.backbone_utils import resnet_fpn_backbone
 
+from stable_nms_plugin.adapters.loading import load_detector
 from stable_nms_plugin.adapters.torchvision import stabilize
-from stable_nms_plugin.adapters.torchvision.detector import TorchvisionDetector
 from stable_nms_plugin.core.errors import InputError
+from stable_nms_plugin.core.masks import paste_mask
 from stable_nms_plugin.pipeline.settings import parse_settings
 from tests.nms.test_export import HAS_DYNAMO_EXPORTER
 
@@ -111,7 +112,7 @@ def test_what_cannot_be_honoured_is_refused():
     for model, nms, message in [
         (torch.nn.Linear(1, 1), "stable", "can't stabilise a Linear"),
         (build("RetinaNet"), "average/average", "has 1"),
-        (build("MaskRCNN"), "stable+views", "masks"),
+        (build("RetinaNet"), "stable:max_output=1000", "at most 300"),
     ]:
         with pytest.raises(InputError, match=message):
             stabilize(model, nms)
@@ -146,6 +147,58 @@ def test_onnx_of_a_whole_faster_rcnn(nms, image, tmp_path):
     )
 
 
+@pytest.mark.parametrize("name", [*TWO_STAGE, "RetinaNet"])
+def test_what_is_deployed_equals_what_compare_measured(name, photo, image):
+    model, settings = build(name).train(), parse_settings("stock,none,stable,stable+views=2")
+    detector = load_detector(model)
+    measured = detector.detect(photo, settings)
+    assert model.training and "Stable" not in repr(model) and detector.baseline == "greedy"
+    for setting, found in zip(settings, measured):
+        scope = {"model": model.eval()}
+        exec(detector.snippet(setting), scope)
+        deployed = run(scope["model"], image)
+        assert len(found) > 2 and np.allclose(found.boxes, deployed["boxes"], atol=0.01)
+        assert np.allclose(found.scores, deployed["scores"], atol=1e-5)
+        if name == "KeypointRCNN":
+            assert np.allclose(found.keypoints[..., :2], deployed["keypoints"][..., :2], atol=0.01)
+            assert np.allclose(found.keypoints[..., 2], deployed["keypoints_scores"].sigmoid())
+        if name == "MaskRCNN":
+            theirs = deployed["masks"][0, 0].numpy() > 0.5
+            ours = paste_mask(found.masks[0], found.boxes[0], theirs.shape[::-1])
+            assert ours.any() and (ours != theirs).mean() < 0.05
+    assert load_detector(model).baseline == "stock+views=2"
+
+
+def test_stock_is_the_model_as_the_user_has_it(photo, image):
+    model = stabilize(build("FasterRCNN"), "average/soft")
+    detector = load_detector(model)
+    (found,) = detector.detect(photo, parse_settings(detector.baseline))
+    assert np.allclose(found.boxes, run(model, image)["boxes"], atol=0.01)
+    stabilize(stabilize(model, "greedy:iou_threshold=0.1"), "stock")
+    assert_close(run(model, image), run(build("FasterRCNN"), image))
+
+
+def test_pooled_views_keep_to_the_models_score_threshold(image):
+    model = stabilize(build("FasterRCNN"), "stable+views=3")
+    model.roi_heads.detections_per_img = 100
+    model.roi_heads.score_thresh = floor = run(model, image)["scores"].median().item()
+    scores = run(model, image)["scores"]
+    assert len(scores) and scores.min() >= floor
+
+
+def test_images_of_one_size_go_through_the_network_together(photo):
+    model, sizes = build("MaskRCNN"), []
+    model.backbone.body.register_forward_pre_hook(lambda _, inputs: sizes.append(len(inputs[0])))
+    detector, settings = load_detector(model), parse_settings("greedy,stable")
+    images = [photo, photo[::-1], photo[:200]]
+    together = detector.detect_batch(images, settings)
+    assert sizes == [2, 1]
+    for image, found in zip(images, together):
+        alone = detector.detect(image, settings)[0]
+        assert np.allclose(found[0].boxes, alone.boxes, atol=0.01)
+        assert np.allclose(found[0].masks, alone.masks, atol=0.01)
+
+
 def test_compare_sees_what_a_fine_tuned_model_gives(photo, image, tmp_path):
     torch.manual_seed(0)
     name = "fasterrcnn_mobilenet_v3_large_320_fpn"
@@ -154,13 +207,36 @@ def test_compare_sees_what_a_fine_tuned_model_gives(photo, image, tmp_path):
         for module in model.modules():
             module.momentum = 1
         model.backbone(model.transform([image])[0].tensors)
-    torch.save({"model": model.state_dict()}, tmp_path / "mine.pth")
-    detector, settings = (
-        TorchvisionDetector(name, tmp_path / "mine.pth", "cpu"),
-        parse_settings("greedy,stable"),
-    )
+    lightning = {f"model.{key}": value for key, value in model.state_dict().items()}
+    torch.save({"state_dict": lightning, "epoch": 3}, tmp_path / "mine.ckpt")
+    detector = load_detector(name, tmp_path / "mine.ckpt", "cpu")
     assert detector.classes == ["__background__", "class 1"]
-    for setting, found in zip(settings, detector.detect(photo, settings)):
-        assert len(found) and np.allclose(
-            found.boxes, run(stabilize(model.eval(), setting.name), image)["boxes"], atol=0.01
-        )
+    (found,) = detector.detect(photo, parse_settings("stock"))
+    assert len(found) and np.allclose(found.boxes, run(model.eval(), image)["boxes"], atol=0.01)
+
+
+@pytest.mark.parametrize("reduced_tail", [True, False])
+def test_a_fine_tuned_ssdlite(reduced_tail, tmp_path, monkeypatch):
+    """From an ImageNet backbone, for which random weights stand in, it has the full tail."""
+    imagenet = mobilenet_v3_large().state_dict()
+    monkeypatch.setattr(WeightsEnum, "get_state_dict", lambda *_, **__: imagenet)
+    name, backbone = "ssdlite320_mobilenet_v3_large", None if reduced_tail else "IMAGENET1K_V1"
+    state = getattr(detection, name)(weights_backbone=backbone, num_classes=4).state_dict()
+    torch.save({"model_state_dict": state}, tmp_path / "mine.pth")
+    detector = load_detector(name, tmp_path / "mine.pth", "cpu")
+    assert len(detector.classes) == 4
+    assert_close(detector.model.state_dict(), state)
+
+
+def test_frozen_batch_norm_has_no_epsilon_only_if_the_file_is_known_or_the_user_says(tmp_path):
+    name = "retinanet_resnet50_fpn"
+    state = getattr(detection, name)(weights_backbone=None).state_dict()
+    mine, published = tmp_path / "mine.pth", tmp_path / f"{name}_coco-eeacb38b.pth"
+    torch.save({k: v.half() for k, v in state.items() if "num_batches" not in k}, mine)
+    published.symlink_to(mine)
+    for text, path, eps in [(name, mine, 1e-5), (f"{name}:eps=0", mine, 0), (name, published, 0)]:
+        detector = load_detector(text, path, "cpu")
+        assert detector.model.backbone.body.bn1.eps == pytest.approx(eps, abs=1e-20)
+        assert (f"{name}:eps=0" in "".join(detector.notes([]))) == bool(eps)
+    with pytest.raises(InputError, match="the only option is eps"):
+        load_detector(f"{name}:epsilon=0", mine)

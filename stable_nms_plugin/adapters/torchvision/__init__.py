@@ -6,6 +6,6 @@ from ..versions import check_host
 
 check_host("torchvision", torchvision.__version__)
 
-from .entry import stabilize  # noqa: E402
+from .deployment import stabilize  # noqa: E402
 
 __all__ = ["stabilize"]

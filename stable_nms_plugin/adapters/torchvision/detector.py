@@ -1,113 +1,129 @@
-"""A torchvision model, by name, as a `Detector`."""
+"""A torchvision detection model as a `Detector`."""
 
-import difflib
+import sys
 from collections.abc import Sequence
-from contextlib import ExitStack
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
-from torchvision import models
+from torch import Tensor, nn
+from torchvision.models.detection.transform import resize_boxes, resize_keypoints
 
 from ...core.boxes import Array
 from ...core.detections import Detections
-from ...core.errors import InputError
-from ...formats.dataset import BACKGROUND
 from ...pipeline.detector import Detector
-from ...pipeline.settings import Plan, Setting
-from ..checkpoints import load_weights, model_fingerprint, read_checkpoint, weights_for
+from ...pipeline.settings import MethodSpec, Plan, Setting
+from ..checkpoints import model_fingerprint
 from ..devices import choose_device
-from ..rerouting import as_detections, computed_once, share_earlier_stages
-from .entry import disable_suppression
-from .models import sites_of, use
+from ..rerouting import as_detections, copy_sharing_weights, share_earlier_stages, with_attributes
+from ..torch_detector import Features, TorchDetector, mask_field, running_once
+from .models import method_of, set_method, suppressing_modules
+from .zoo import NamedModel, build_named_model
 
-MODELS = models.list_models(models.detection)
+_KEEP_ALL = MethodSpec("greedy", (("iou_threshold", 1.0),))
 
 
-class TorchvisionDetector(Detector):
-    """Without `weights`, torchvision downloads its own COCO checkpoint."""
+class TorchvisionDetector(TorchDetector[dict[str, Tensor]]):
+    """A model in evaluation mode. `source` is given if we built that model from a name."""
 
-    def __init__(self, name: str, weights: Path | None, device: str) -> None:
-        self.recipe, self.classes = name, _published_classes(name)
-        model, count = (
-            _from_file(name, weights) if weights else (_download(name), len(self.classes))
+    def __init__(self, model: Any, source: NamedModel | None = None) -> None:
+        super().__init__(model)
+        self._source, self.classes = source, source.classes if source else None
+        modules = suppressing_modules(model)
+        self.stages = [replace(stage, own=method_of(module)) for module, stage in modules]
+        if heads := getattr(model, "roi_heads", None):
+            self.has_masks_or_keypoints = heads.has_mask() or heads.has_keypoint()
+
+    def run_to_last_nms(
+        self, images: list[Array], plans: Sequence[Plan]
+    ) -> tuple[list[list[Detections]], Features]:
+        dtype, scale = (
+            next(self.model.parameters()).dtype,
+            255 if images[0].dtype == np.uint8 else 1,
         )
-        self.model = model.to(device).eval()
-        if count != len(self.classes):
-            self.classes = [BACKGROUND, *(f"class {number}" for number in range(1, count))]
-        self._device, self._sites = device, sites_of(self.model)
-        last, stage = self._sites[-1]
-        self.stages = [s for _, s in self._sites[:-1]]
-        self.stages.append(stage.with_defaults(max_output=last.detections_per_img))
-        disable_suppression(last, stage)
-        if len(self._sites) > 1:
-            last.mask_roi_pool = last.keypoint_roi_pool = None
+        pixels = torch.from_numpy(np.stack(images)).to(self.device).permute(0, 3, 1, 2) / scale
+        model = with_attributes(self.model)
+        model.transform, model.backbone = map(running_once, (model.transform, model.backbone))
+        last = model
+        if len(self.stages) > 1:
+            model.rpn = with_attributes(model.rpn, head=running_once(model.rpn.head))
+            last = with_attributes(model.roi_heads, mask_roi_pool=None, keypoint_roi_pool=None)
+            model.roi_heads = last
+        set_method(last, self.stages[-1], _KEEP_ALL)
+        last.detections_per_img = sys.maxsize
+
+        def run(earlier: Plan) -> list[Detections]:
+            if earlier:
+                set_method(model.rpn, self.stages[0], *earlier)
+            outputs = type(model).forward(model, list(pixels.to(dtype)))
+            return [as_detections(**output) for output in outputs]
+
+        found = share_earlier_stages(plans, run)
+        ((resized, _),), (maps,) = model.transform.outputs, model.backbone.outputs
+        maps = maps if isinstance(maps, dict) else {"0": maps}
+        return found, Features(maps, resized.image_sizes[0][::-1])
+
+    def finish(self, image: Array, kept: Detections, plan: Plan) -> Detections:
+        if not self.has_masks_or_keypoints:
+            return kept
+        output, input_shape = self._run_heads(image, kept)
+        if "masks" in output:
+            kept = kept.with_values(masks=mask_field(output["masks"]))
+        if "keypoints" in output:
+            points = resize_keypoints(output["keypoints"].float(), input_shape, image.shape[:2])
+            points[..., 2] = output["keypoints_scores"].sigmoid()
+            kept = kept.with_values(keypoints=points.numpy(force=True))
+        return kept
+
+    def complete(self, image: Array, kept: Detections) -> dict[str, Tensor]:
+        if not self.has_masks_or_keypoints:
+            return dict(zip(("boxes", "scores", "labels"), self._tensors(kept)))
+        output, input_shape = self._run_heads(image, kept)
+        return self.model.transform.postprocess([output], [input_shape], [image.shape[:2]])[0]
 
     @torch.no_grad()
-    def candidates(self, image: Array, plans: Sequence[Plan]) -> list[Detections]:
-        pixels = torch.from_numpy(image).to(self._device).permute(2, 0, 1) / 255
+    def _run_heads(self, image: Array, kept: Detections) -> tuple[dict[str, Tensor], Any]:
+        """The RoI heads' output if their NMS had kept these boxes, and the shape that they saw."""
+        maps, (width, height) = self.features_of(image)
+        boxes, scores, labels = self._tensors(kept)
+        boxes = resize_boxes(boxes, image.shape[:2], (height, width))
+        given = [boxes], [scores], [labels]
+        heads = with_attributes(self.model.roi_heads, postprocess_detections=lambda *_: given)
+        (output,), _ = heads(maps, [boxes], [(height, width)])
+        return output, (height, width)
 
-        def run(start: Plan) -> Detections:
-            for (module, stage), choice in zip(self._sites, start):
-                use(module, stage, choice)
-            return as_detections(**self.model([pixels])[0])
+    def _tensors(self, found: Detections) -> list[Tensor]:
+        dtype = next(self.model.parameters()).dtype
+        columns = (found.boxes, dtype), (found.scores, dtype), (found.labels, torch.int64)
+        return [torch.tensor(values, dtype=kind, device=self.device) for values, kind in columns]
 
-        with ExitStack() as shared:
-            shared.enter_context(computed_once(self.model.backbone, "forward"))
-            if len(self._sites) > 1:
-                shared.enter_context(computed_once(self.model.rpn.head, "forward"))
-            return share_earlier_stages(plans, run)
+    @property
+    def baseline(self) -> str:
+        pooled = getattr(vars(self.model).get("forward"), "setting", None)
+        return f"stock+views={pooled.views}" if pooled else super().baseline
 
-    def fingerprint(self) -> str:
-        return model_fingerprint(self.model, self.recipe)
+    def fingerprint(self) -> str | None:
+        """A model from the user has thresholds and sizes that its weights do not tell."""
+        source = self._source
+        return model_fingerprint(self.model, source.name, source.eps) if source else None
+
+    def notes(self, settings: Sequence[Setting]) -> list[str]:
+        return self._source.notes if self._source else []
 
     def snippet(self, setting: Setting) -> str:
         return (
-            "from stable_nms_plugin.adapters.torchvision import stabilize\n"
-            f"stabilize(model, nms={setting.name!r})"
+            "from stable_nms_plugin.adapters.torchvision import stabilize\n\n"
+            f"model = stabilize(model, nms={self.stabilize_argument(setting)!r})"
         )
-
-
-def _published_classes(name: str) -> list[str]:
-    return models.get_model_weights(name).DEFAULT.meta["categories"]
-
-
-def _download(name: str) -> Any:
-    try:
-        return models.get_model(name, weights="DEFAULT")
-    except OSError as error:
-        raise InputError(f"can't download {name}'s weights ({error}); pass --weights") from error
-
-
-def _from_file(name: str, path: Path) -> tuple[Any, int]:
-    """The model as torchvision builds it for its own checkpoints, and its number of classes."""
-    checkpoint, classes = read_checkpoint(path), len(_published_classes(name))
-    build = partial(models.get_model, name, weights=None, weights_backbone=None)
-    model = build()
-    state = weights_for(model, checkpoint, path)
-    for key, value in model.state_dict().items():
-        # A fine-tuned model's classifier has outputs in proportion to its classes.
-        classifies = ("cls_score" in key or "classification" in key) and key.endswith("bias")
-        if classifies and len(state.get(key, value)) != len(value):
-            classes = classes * len(state[key]) // len(value)
-            model = build(num_classes=classes)
-            break
-    # A backbone that was trained frozen has no counters, and the first checkpoints no epsilon.
-    frozen = not any(key.endswith("num_batches_tracked") for key in state)
-    load_weights(model, checkpoint, path)
-    if frozen and name.endswith("resnet50_fpn") and not name.startswith("fcos"):
-        for module in model.modules():
-            if isinstance(module, torch.nn.BatchNorm2d):
-                module.eps = 1e-30  # batch norm refuses 0 itself
-    return model, classes
 
 
 def load(name: str, weights: Path | None, device: str | None) -> Detector:
-    if name not in MODELS:
-        close = difflib.get_close_matches(name, [*MODELS, "mtcnn"], 1)
-        raise InputError(
-            f"--detector {name} is not mtcnn, a config file or one of torchvision's detectors"
-            + (f"; did you mean {close[0]}?" if close else f" ({', '.join(MODELS)})")
-        )
-    return TorchvisionDetector(name, weights, choose_device(device))
+    device = choose_device(device)
+    source = build_named_model(name, weights)
+    return TorchvisionDetector(source.model.to(device).eval(), source)
+
+
+def wrap(model: nn.Module) -> Detector:
+    return TorchvisionDetector(copy_sharing_weights(model).eval())

@@ -1,5 +1,6 @@
-"""Subclasses that change one routine each, and the means to move an instance to them."""
+"""Subclasses that run torchvision's own routines with our NMS, and the means to switch to them."""
 
+from dataclasses import replace
 from typing import Any
 
 from torch import nn
@@ -10,13 +11,13 @@ from torchvision.models.detection.ssd import SSD
 
 from ...core.errors import InputError
 from ...nms.options import Options, make_options
-from ...pipeline.settings import DENSE_HEAD, ROI_HEAD, RPN, MethodSpec, Stage
+from ...pipeline.settings import DENSE_HEAD, GREEDY, ROI_HEAD, RPN, MethodSpec, Stage
 from ..rerouting import with_globals
 from . import box_ops
 
 
 class _Stabilised(nn.Module):
-    """`nms_thresh` holds the options in force. Training keeps to greedy NMS."""
+    """`nms_thresh` holds the options in force. Training keeps to the model's own greedy NMS."""
 
     nms_thresh: Options
     _test_nms: Options
@@ -29,10 +30,11 @@ class _Stabilised(nn.Module):
     def __setattr__(self, name: str, value: Any) -> None:
         if name == "nms_thresh":
             if not isinstance(value, Options):  # a threshold, set as on a stock model
+                self._own_threshold = float(value)
                 value = self._test_nms._replace(iou_threshold=float(value))
             self._test_nms = value
             if self.training:
-                value = make_options("greedy", value.iou_threshold)
+                value = make_options("greedy", _own_threshold(self))
         super().__setattr__(name, value)
 
 
@@ -56,34 +58,53 @@ class StableSSD(_Stabilised, SSD):
     postprocess_detections = with_globals(SSD.postprocess_detections, box_ops=box_ops)
 
 
-_OURS = {
+_STABLE_CLASSES = {
     kind: ours
     for ours in (StableRPN, StableRoIHeads, StableRetinaNet, StableFCOS, StableSSD)
     for kind in (ours, ours.__bases__[1])
 }
 
 
-def sites_of(model: nn.Module) -> list[tuple[Any, Stage]]:
-    """The modules that suppress, each with its stage at the module's own threshold."""
+def suppressing_modules(model: nn.Module) -> list[tuple[Any, Stage]]:
+    """The modules that run NMS, in order, each with its stage as torchvision would run it."""
     two_stage = hasattr(model, "rpn") and hasattr(model, "roi_heads")
-    sites = [(model.rpn, RPN), (model.roi_heads, ROI_HEAD)] if two_stage else [(model, DENSE_HEAD)]
-    for module, _ in sites:
-        if type(module) not in _OURS:
+    found: list[tuple[Any, Stage]] = (
+        [(model.rpn, RPN), (model.roi_heads, ROI_HEAD)] if two_stage else [(model, DENSE_HEAD)]
+    )
+    for module, _ in found:
+        if type(module) not in _STABLE_CLASSES:
             raise InputError(
-                f"can't stabilise a {type(module).__name__}: only torchvision's Faster, Mask and"
-                " Keypoint R-CNN, RetinaNet, FCOS and SSD. In code of your own, call multi_nms"
+                f"can't stabilise a {type(module).__name__}. The supported models are torchvision's"
+                " Faster, Mask and Keypoint R-CNN, RetinaNet, FCOS and SSD. In code of your own,"
+                " call multi_nms"
             )
-    return [
-        (module, stage.with_defaults(iou_threshold=_threshold(module))) for module, stage in sites
-    ]
+    return [(module, _stage_of(module, stage)) for module, stage in found]
 
 
-def use(module: Any, stage: Stage, choice: MethodSpec) -> None:
-    """Make this one instance suppress so. Its class changes; its weights and other models don't."""
-    options = stage.options(choice)
-    module.__class__ = _OURS[type(module)]
+def set_method(module: Any, stage: Stage, spec: MethodSpec) -> None:
+    """Change the NMS of this one instance. Its weights and all other models stay as they are."""
+    limit, wanted = stage.stock["max_output"], dict(spec.given).get("max_output", 0)
+    if wanted is None or wanted > limit:
+        raise InputError(
+            f"{spec}: the model keeps at most {limit} boxes there. Raise its own limit"
+        )
+    # The module applies its limit itself, so that a later change to that limit takes effect.
+    options = stage.with_defaults(max_output=None).options(spec)
+    module._own_threshold, module.nms_spec = stage.stock["iou_threshold"], spec
+    module.__class__ = _STABLE_CLASSES[type(module)]
     module.nms_thresh = options
 
 
-def _threshold(module: Any) -> float:
-    return getattr(module.nms_thresh, "iou_threshold", module.nms_thresh)
+def method_of(module: nn.Module) -> MethodSpec:
+    return getattr(module, "nms_spec", GREEDY)
+
+
+def _stage_of(module: Any, stage: Stage) -> Stage:
+    limit = module._post_nms_top_n["testing"] if stage is RPN else module.detections_per_img
+    stage = stage.with_defaults(iou_threshold=_own_threshold(module), max_output=limit)
+    return replace(stage, score_floor=module.score_thresh, clips_candidates=True)
+
+
+def _own_threshold(module: Any) -> float:
+    in_force = getattr(module.nms_thresh, "iou_threshold", module.nms_thresh)
+    return getattr(module, "_own_threshold", in_force)
