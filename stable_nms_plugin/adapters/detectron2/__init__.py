@@ -15,7 +15,6 @@ from ..versions import check_host  # noqa: E402
 check_host("detectron2", getattr(detectron2, "__version__", None) or version("detectron2"))
 
 from .components import (  # noqa: E402
-    NMS_REGISTRY,
     StableCascadeROIHeads,
     StableFCOS,
     StableRes5ROIHeads,
@@ -23,11 +22,15 @@ from .components import (  # noqa: E402
     StableROIHeads,
     StableRPN,
 )
-from .config import add_config_keys, refuse_idle_settings  # noqa: E402
+from .config import add_config_keys, refuse_ignored_settings  # noqa: E402
+from .deployment import stabilize  # noqa: E402
 from .engine import honour_test_keys  # noqa: E402
 from .evaluation import EVALUATOR_REGISTRY, SequenceStabilityMetric  # noqa: E402
 from .loading import build_sequence_loader  # noqa: E402
 from .numpy_aliases import restore_numpy_aliases  # noqa: E402
+from .other_evaluators import hide_moved_frames  # noqa: E402
+from .suppression import NMS_REGISTRY  # noqa: E402
+from .video import StabilizedEvaluators  # noqa: E402
 from .views import PooledViews  # noqa: E402
 
 __all__ = [
@@ -35,6 +38,7 @@ __all__ = [
     "NMS_REGISTRY",
     "PooledViews",
     "SequenceStabilityMetric",
+    "StabilizedEvaluators",
     "StableCascadeROIHeads",
     "StableFCOS",
     "StableROIHeads",
@@ -42,9 +46,11 @@ __all__ = [
     "StableRes5ROIHeads",
     "StableRetinaNet",
     "build_sequence_loader",
+    "stabilize",
 ]
 
 add_config_keys()
-refuse_idle_settings()
+refuse_ignored_settings()
 honour_test_keys()
+hide_moved_frames()
 restore_numpy_aliases()

@@ -17,7 +17,10 @@ from detectron2.modeling import (
 from detectron2.utils.file_io import PathHandler, PathManager
 
 from ...core.errors import InputError
-from .components import Site
+from ...video.stabilizer import VideoStabilizer
+from .suppression import StableComponent
+
+STABILIZER_OPTIONS = ("hold", "delay", "strength")
 
 
 class _ZooConfigs(PathHandler):
@@ -43,6 +46,10 @@ def add_config_keys() -> None:
     cfg.MODEL.ROI_HEADS.NMS = ""
     cfg.MODEL.RETINANET.NMS = ""
     cfg.TEST.VIEWS = 1
+    cfg.TEST.STABILIZER = CfgNode({"ENABLED": False})
+    stabilizer = VideoStabilizer()
+    for option in STABILIZER_OPTIONS:
+        cfg.TEST.STABILIZER[option.upper()] = getattr(stabilizer, option)
     cfg.TEST.EVALUATOR = ""  # a name in EVALUATOR_REGISTRY; empty leaves the choice to the script
     cfg.TEST.SEQUENCE = CfgNode()
     cfg.TEST.SEQUENCE.FRAMES = []  # a dict for each frame; empty for the four-frame test
@@ -71,23 +78,34 @@ def check_settings(cfg: CfgNode) -> None:
     for node, (key, registry, builders) in components.items():
         name = reduce(getattr, key.split("."), model)
         kind = registry.get(name) if name in registry else None
-        ours, chosen = isinstance(kind, type) and issubclass(kind, Site), model[node].get("NMS")
+        ours, chosen = (
+            isinstance(kind, type) and issubclass(kind, StableComponent),
+            model[node].get("NMS"),
+        )
         if (ours or chosen) and not issubclass(architecture, builders):
             raise InputError(f"{model.META_ARCHITECTURE} has no {node}, so its NMS can't be set")
         if chosen and not ours:
             ours_name = "Stable" + name.removeprefix("Standard")
             raise InputError(
-                f"{name} does not read MODEL.{node}.NMS; set MODEL.{key} to {ours_name}"
+                f"{name} does not read MODEL.{node}.NMS, so set MODEL.{key} to {ours_name}"
             )
-    if (
-        "SEQUENCE" in cfg.TEST
-        and not cfg.TEST.EVALUATOR
-        and cfg.TEST.SEQUENCE != defaults._C.TEST.SEQUENCE
-    ):
+    check_test_keys(cfg)
+
+
+def check_test_keys(cfg: CfgNode) -> None:
+    test, unset = keys_under_test(cfg), defaults._C.TEST
+    if not test.STABILIZER.ENABLED and test.STABILIZER != unset.STABILIZER:
+        raise InputError("the keys under TEST.STABILIZER need TEST.STABILIZER.ENABLED: True")
+    if not (test.EVALUATOR or test.STABILIZER.ENABLED) and test.SEQUENCE != unset.SEQUENCE:
         raise InputError("TEST.SEQUENCE needs TEST.EVALUATOR: SequenceStabilityMetric")
 
 
-def refuse_idle_settings() -> None:
+def keys_under_test(cfg: CfgNode) -> CfgNode:
+    """`cfg.TEST`, with our defaults if the config was made before this package was imported."""
+    return CfgNode({**defaults._C.TEST, **cfg.TEST})
+
+
+def refuse_ignored_settings() -> None:
     """Check each config as a model is built from it: a stock component never sees our keys."""
     for architecture in (GeneralizedRCNN, ProposalNetwork, RetinaNet):
         stock = architecture.from_config.__func__

@@ -1,117 +1,127 @@
-"""A Detectron2 config, YAML or lazy, as a `Detector`."""
+"""A Detectron2 config, predictor or model as a `Detector`."""
 
 import re
-from collections.abc import Sequence
-from contextlib import ExitStack
-from dataclasses import replace
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import torch
 from detectron2.checkpoint.c2_model_loading import align_and_update_state_dicts
 from detectron2.config import LazyConfig, get_cfg, instantiate
 from detectron2.data import DatasetMapper, MetadataCatalog, transforms
+from detectron2.engine import DefaultPredictor
 from detectron2.modeling import build_model
 from detectron2.utils.file_io import PathManager
+from torch import nn
 
-from ...core.boxes import Array, size_of
-from ...core.detections import Detections
+from ...core.boxes import Array
 from ...core.errors import InputError
 from ...pipeline.detector import Detector
-from ...pipeline.settings import Plan, Setting
+from ...pipeline.settings import Setting
 from ..checkpoints import load_weights, model_fingerprint, read_checkpoint, tensors_in
 from ..devices import choose_device
-from ..nms_types import nms_for
-from ..rerouting import computed_once, share_earlier_stages
-from .components import sites_of
-from .views import candidates_of, without_suppression
-
-_NAME_KEYS = {"RPN": "PROPOSAL_GENERATOR.NAME", "ROI_HEADS": "ROI_HEADS.NAME"}
-_LAZY_KEYS = {"RPN": "model.proposal_generator", "ROI_HEADS": "model.roi_heads"}
+from ..rerouting import copy_sharing_weights
+from .inference import ModelRunner
+from .snippets import lazy_snippet, model_snippet, yaml_snippet
+from .views import without_views
 
 
-class Detectron2Detector(Detector):
-    def __init__(self, path: Path, weights: Path | None, device: str) -> None:
-        self._lazy = path.suffix == ".py"
-        if self._lazy:
-            cfg = LazyConfig.load(str(path))
-            model, self._mapper = instantiate(cfg.model), instantiate(cfg.dataloader.test.mapper)
-            test, named = cfg.dataloader.test, cfg.train.init_checkpoint
-            dataset = test.get("dataset_name") or test.dataset.names
-            self.recipe = re.sub(r" at 0x\w+", "", str(cfg))
-        else:
-            cfg = get_cfg()
-            cfg.merge_from_file(str(path))
-            cfg.MODEL.DEVICE = device
-            model, self._mapper = build_model(cfg), DatasetMapper(cfg, is_train=False)
-            dataset, named, self.recipe = cfg.DATASETS.TEST, cfg.MODEL.WEIGHTS, cfg.dump()
-        if not weights and (not named or "ImageNetPretrained" in named):
-            raise InputError(f"{path}: names no trained checkpoint; pass --weights")
-        self.model, self._sites = model.to(device).eval(), sites_of(model)
-        if not hasattr(model, "roi_heads") and self._sites != [model]:
-            raise InputError(f"{path}: the model gives proposals, and no instances to score")
-        _load(self.model, weights or Path(PathManager.get_local_path(named)))
-        self.stages = [site.stage() for site in self._sites]
-        self.stages[-1] = replace(self.stages[-1], clips_output=True)
-        self.classes = _classes(dataset, self._sites[-1].num_classes)
+class Detectron2Detector(ModelRunner):
+    """`recipe` is the text of the config at `path`, if the model was built from one."""
 
-    @torch.no_grad()
-    def candidates(self, image: Array, plans: Sequence[Plan]) -> list[Detections]:
-        resized = transforms.AugInput(
-            image[..., :: -1 if self._mapper.image_format == "BGR" else 1]
-        )
-        self._mapper.augmentations(resized)
-        pixels = torch.from_numpy(resized.image.transpose(2, 0, 1).copy())
-        scale = np.divide(size_of(image) * 2, size_of(resized.image) * 2, dtype=np.float32)
+    def __init__(
+        self,
+        model: nn.Module,
+        preprocess: Callable[[Array], Array],
+        dataset: str | Sequence[str] = (),
+        views: int = 1,
+        path: Path | None = None,
+        recipe: str | None = None,
+    ) -> None:
+        super().__init__(model.eval(), preprocess)
+        self._views, self._path, self._recipe = views, path, recipe
+        self.classes = _class_names(dataset, self.components[-1].num_classes)
 
-        def run(start: Plan) -> Detections:
-            for site, choice in zip(self._sites, start):
-                site.use(nms_for(choice))
-            found = candidates_of(self.model, pixels)
-            return replace(found, boxes=found.boxes * scale)
+    @property
+    def baseline(self) -> str:
+        return f"stock+views={self._views}" if self._views > 1 else super().baseline
 
-        with ExitStack() as shared:
-            shared.enter_context(without_suppression(self._sites[-1]))
-            shared.enter_context(computed_once(self.model.backbone, "forward"))
-            if len(self._sites) > 1:
-                shared.enter_context(computed_once(self._sites[0].rpn_head, "forward"))
-            return share_earlier_stages(plans, run)
-
-    def fingerprint(self) -> str:
-        return model_fingerprint(self.model, self.recipe)
+    def fingerprint(self) -> str | None:
+        return self._recipe and model_fingerprint(self.model, self._recipe)
 
     def snippet(self, setting: Setting) -> str:
-        lines = []
-        for site, choice in zip(self._sites, setting.plan(self.stages)):
-            node, name = site.config_node, type(site).__name__
-            if self._lazy:
-                key = _LAZY_KEYS.get(node, "model")
-                lines.append(f"{key}.update(_target_='{__package__}.{name}', nms='{choice}')")
-            else:
-                key = _NAME_KEYS.get(node, "META_ARCHITECTURE")
-                lines.append(f"MODEL.{key} {name} MODEL.{node}.NMS {choice}")
-        if setting.views > 1:
-            wrap = f"# then wrap the built model: PooledViews(model, {setting.views})"
-            lines.append(wrap if self._lazy else f"TEST.VIEWS {setting.views}")
-        return ("\n" if self._lazy else " \\\n").join(lines)
-
-
-def _load(model: Any, path: Path) -> None:
-    checkpoint = read_checkpoint(path)
-    if path.suffix == ".pkl" and "__author__" not in checkpoint:  # Caffe2's names, from Detectron
-        blobs = tensors_in(checkpoint.get("blobs", checkpoint))
-        blobs = {name: blob for name, blob in blobs.items() if not name.endswith("_momentum")}
-        checkpoint = align_and_update_state_dicts(model.state_dict(), blobs)
-    load_weights(model, checkpoint, path)
-
-
-def _classes(dataset: Any, count: int) -> list[str]:
-    """The test set's names. A custom one is registered in code that we don't run."""
-    name = dataset if isinstance(dataset, str) else next(iter(dataset), "")
-    names = MetadataCatalog.get(name).get("thing_classes") if name else None
-    return names if names and len(names) == count else [f"class {n}" for n in range(count)]
+        if self._path is None:
+            return model_snippet(self.stabilize_argument(setting))
+        if self._path.suffix == ".py":
+            return lazy_snippet(self._path, self.stabilize_argument(setting))
+        methods = list(zip(self.components, setting.plan(self.stages)))
+        states_views = setting.views > 1 or self._views > 1
+        return yaml_snippet(self._path, methods, setting.views if states_views else None)
 
 
 def load(name: str, weights: Path | None, device: str | None) -> Detector:
-    return Detectron2Detector(Path(name), weights, choose_device(device))
+    path, device = Path(name), choose_device(device)
+    if path.suffix == ".py":
+        cfg = LazyConfig.load(name)
+        test, named = cfg.dataloader.test, cfg.train.init_checkpoint
+        (model, views), mapper = without_views(instantiate(cfg.model)), instantiate(test.mapper)
+        dataset = test.get("dataset_name") or test.dataset.names
+        recipe = re.sub(r" at 0x\w+", "", str(cfg))
+    else:
+        cfg = get_cfg()
+        cfg.merge_from_file(name)
+        cfg.MODEL.DEVICE = device
+        model, mapper = build_model(cfg), DatasetMapper(cfg, is_train=False)
+        dataset, named, recipe = cfg.DATASETS.TEST, cfg.MODEL.WEIGHTS, cfg.dump()
+        views = cfg.TEST.VIEWS
+    preprocess = _preprocessing(mapper.augmentations, mapper.image_format)
+    detector = Detectron2Detector(model.to(device), preprocess, dataset, views, path, recipe)
+    if not weights and (not named or "ImageNetPretrained" in named):
+        raise InputError(f"{path} names no trained checkpoint. Pass one as --weights")
+    _load_checkpoint(model, weights or Path(PathManager.get_local_path(named)))
+    return detector
+
+
+def wrap(loaded: Any) -> Detector:
+    """A predictor resizes images as its config says. A bare model takes them at their own size."""
+    is_predictor = isinstance(loaded, DefaultPredictor)
+    if not is_predictor and not isinstance(loaded, nn.Module):
+        raise InputError(f"a {type(loaded).__name__} is not a Detectron2 model or DefaultPredictor")
+    model, views = without_views(loaded.model if is_predictor else loaded)
+    if is_predictor:
+        resize, order, dataset = [loaded.aug], loaded.input_format, loaded.cfg.DATASETS.TEST
+    else:
+        resize, order, dataset = [], getattr(model, "input_format", None) or "BGR", ()
+    preprocess = _preprocessing(transforms.AugmentationList(resize), order)
+    return Detectron2Detector(copy_sharing_weights(model), preprocess, dataset, views)
+
+
+def _preprocessing(augment: Any, channel_order: str) -> Callable[[Array], Array]:
+    if channel_order not in ("RGB", "BGR"):
+        raise InputError(f"the model's input format must be RGB or BGR; got {channel_order}")
+
+    def preprocess(image: Array) -> Array:
+        data = transforms.AugInput(image[..., ::-1] if channel_order == "BGR" else image)
+        augment(data)
+        return data.image
+
+    return preprocess
+
+
+def _load_checkpoint(model: nn.Module, path: Path) -> None:
+    checkpoint = read_checkpoint(path)
+    if path.suffix == ".pkl" and "__author__" not in checkpoint:  # Caffe2's names, from Detectron
+        blobs = tensors_in(checkpoint.get("blobs", checkpoint.get("model", checkpoint)))
+        blobs = {name: blob for name, blob in blobs.items() if not name.endswith("_momentum")}
+        own = model.state_dict()
+        # Those files fold batch norm's statistics into its weights, and keep ImageNet's classifier.
+        checkpoint = {name: value for name, value in own.items() if ".running_" in name}
+        converted = align_and_update_state_dicts(own, blobs)
+        checkpoint |= {n: value for n, value in converted.items() if not n.startswith("fc1000")}
+    load_weights(model, checkpoint, path)
+
+
+def _class_names(dataset: str | Sequence[str], count: int) -> list[str]:
+    """The test set's names. A custom data set may be registered in code that we do not run."""
+    name = dataset if isinstance(dataset, str) else next(iter(dataset), "")
+    names = MetadataCatalog.get(name).get("thing_classes") if name else None
+    return names if names and len(names) == count else [f"class {n}" for n in range(count)]

@@ -1,15 +1,27 @@
-"""`TEST.EVALUATOR` and `TEST.VIEWS` under the stock trainer and predictor."""
+"""Our keys under `TEST`, in the stock trainer and predictor."""
 
+import copy
 from functools import wraps
 from typing import Any
 
+import torch
+from detectron2.config import CfgNode
+from detectron2.data import MetadataCatalog
 from detectron2.engine import DefaultPredictor, DefaultTrainer
+from detectron2.evaluation import DatasetEvaluator
+from detectron2.modeling import GeneralizedRCNNWithTTA
 
+from ...core.boxes import Array
 from ...core.errors import InputError
-from .components import Site
+from .config import STABILIZER_OPTIONS, keys_under_test
 from .evaluation import EVALUATOR_REGISTRY, SequenceStabilityMetric
 from .loading import build_sequence_loader
-from .views import PooledViews
+from .other_evaluators import evaluators_in
+from .suppression import StableComponent
+from .video import StabilizedEvaluators
+from .views import ORIGINAL_KEY, PooledViews, without_views
+
+_NO_EVALUATOR = object()
 
 
 def honour_test_keys() -> None:
@@ -18,57 +30,110 @@ def honour_test_keys() -> None:
     The stock `train_net.py` overrides `build_evaluator`, and exits 0 when that knows no evaluator,
     so `test` is the only place from which a config can choose one.
     """
-    test, initialise = DefaultTrainer.test.__func__, DefaultPredictor.__init__
+    test = DefaultTrainer.test.__func__
+    initialise, predict = DefaultPredictor.__init__, DefaultPredictor.__call__
     if hasattr(test, "__wrapped__"):
         return
 
     @wraps(test)
-    def test_by_config(cls: Any, cfg: Any, model: Any, evaluators: Any = None) -> Any:
-        if evaluators is not None:  # the caller's code has made its own choice
-            return test(cls, cfg, model, evaluators)
-        chosen = cfg.TEST.get("EVALUATOR")
-        if not chosen and not any(isinstance(part, Site) for part in model.modules()):
-            return test(cls, cfg, _with_views(cfg, model))
-        if not cfg.DATASETS.TEST and chosen:
-            raise InputError("TEST.EVALUATOR is set, but DATASETS.TEST is empty")
-        return test(_trainer(cls), cfg, _with_views(cfg, model))
+    def test_by_config(cls: type, cfg: CfgNode, model: Any, evaluators: Any = None) -> Any:
+        keys = keys_under_test(cfg)
+        asked = keys.STABILIZER.ENABLED or (keys.EVALUATOR and evaluators is None)
+        if asked and not cfg.DATASETS.TEST:
+            raise InputError(
+                "the keys under TEST ask for an evaluation, but DATASETS.TEST is empty"
+            )
+        if isinstance(evaluators, DatasetEvaluator):
+            evaluators = [evaluators]
+        if evaluators is not None and len(evaluators) != len(cfg.DATASETS.TEST):
+            return test(cls, cfg, model, evaluators)  # which says what is wrong
+        return test(_trainer(cls, model, evaluators), cfg, _with_views(cfg, model))
 
     @wraps(initialise)
-    def initialise_with_views(self: Any, cfg: Any) -> None:
+    def initialise_with_views(self: Any, cfg: CfgNode) -> None:
+        if keys_under_test(cfg).STABILIZER.ENABLED:
+            raise InputError(
+                "a predictor can't know which images form a video, so TEST.STABILIZER can't take"
+                " effect. Pass its output to VideoStabilizer.update"
+            )
         initialise(self, cfg)
         self.model = _with_views(cfg, self.model)
 
+    @wraps(predict)
+    def predict_with_views(self: Any, original_image: Array) -> Any:
+        if without_views(self.model)[1] == 1:
+            return predict(self, original_image)
+
+        def with_original(inputs: list[dict[str, Any]]) -> Any:
+            return self.model([inputs[0] | {ORIGINAL_KEY: original_image}])
+
+        twin = copy.copy(self)
+        twin.model = with_original
+        return predict(twin, original_image)
+
     DefaultTrainer.test = classmethod(test_by_config)
-    DefaultPredictor.__init__ = initialise_with_views
+    DefaultPredictor.__init__, DefaultPredictor.__call__ = initialise_with_views, predict_with_views
 
 
-def _with_views(cfg: Any, model: Any) -> Any:
-    count = cfg.TEST.get("VIEWS", 1)
-    return model if count == 1 else PooledViews(model, count).train(model.training)
+def _with_views(cfg: CfgNode, model: Any) -> Any:
+    count = keys_under_test(cfg).VIEWS
+    if count == 1 or isinstance(model, GeneralizedRCNNWithTTA):  # which has views of its own
+        return model
+    return PooledViews(model, count).train(model.training)
 
 
-def _trainer(stock: Any) -> type:
+def _trainer(stock: Any, model: Any, given: list[Any] | None) -> type:
+    """A subclass whose loader suits its evaluator. `test` asks for a loader, then an evaluator."""
+    waiting = iter(given or ())
+
     class Trainer(stock):
-        @classmethod
-        def build_evaluator(cls, cfg: Any, dataset_name: str) -> Any:
-            if cfg.TEST.EVALUATOR:
-                return EVALUATOR_REGISTRY.get(cfg.TEST.EVALUATOR)(cfg, dataset_name)
-            try:
-                return stock.build_evaluator(cfg, dataset_name)
-            except NotImplementedError as error:  # which `test` would only warn of
-                raise InputError(f"no evaluator for {dataset_name}: set TEST.EVALUATOR") from error
+        evaluator: Any
 
         @classmethod
-        def build_test_loader(cls, cfg: Any, dataset_name: str) -> Any:
-            kind = EVALUATOR_REGISTRY.get(cfg.TEST.EVALUATOR) if cfg.TEST.EVALUATOR else None
-            loader = stock.build_test_loader(cfg, dataset_name)
-            if not (isinstance(kind, type) and issubclass(kind, SequenceStabilityMetric)):
+        def build_test_loader(cls, cfg: CfgNode, dataset_name: str) -> Any:
+            loader, keys = stock.build_test_loader(cfg, dataset_name), keys_under_test(cfg)
+            cls.evaluator = next(waiting) if given else _evaluator(stock, cfg, dataset_name, model)
+            members = evaluators_in(cls.evaluator)
+            measures_stability = any(isinstance(one, SequenceStabilityMetric) for one in members)
+            if keys.STABILIZER.ENABLED and not isinstance(cls.evaluator, StabilizedEvaluators):
+                options = {name: keys.STABILIZER[name.upper()] for name in STABILIZER_OPTIONS}
+                cls.evaluator = StabilizedEvaluators(cls.evaluator, **options)
+            steadies = isinstance(cls.evaluator, StabilizedEvaluators)
+            if getattr(loader, "serves_frames", False) or not (measures_stability or steadies):
                 return loader
-            if cfg.MODEL.LOAD_PROPOSALS:
-                raise InputError("precomputed proposals don't fit a moved frame")
-            keys, mapper = cfg.TEST.SEQUENCE, loader.dataset._map_func  # the script's own mapper
-            return build_sequence_loader(
-                dataset_name, mapper, keys.FRAMES, keys.LABELS, keys.VIDEO, loader.num_workers
-            )
+            return _sequence_loader(cfg, dataset_name, loader, steadies)
+
+        @classmethod
+        def build_evaluator(cls, cfg: CfgNode, dataset_name: str) -> Any:
+            if cls.evaluator is _NO_EVALUATOR:
+                raise NotImplementedError
+            return cls.evaluator
 
     return Trainer
+
+
+def _evaluator(trainer: Any, cfg: CfgNode, dataset_name: str, model: Any) -> Any:
+    keys = keys_under_test(cfg)
+    if keys.EVALUATOR:
+        return EVALUATOR_REGISTRY.get(keys.EVALUATOR)(cfg, dataset_name)
+    try:
+        return trainer.build_evaluator(cfg, dataset_name)
+    except NotImplementedError as error:  # of which `test` would only warn
+        parts = model.modules() if isinstance(model, torch.nn.Module) else ()
+        if keys.STABILIZER.ENABLED or any(isinstance(part, StableComponent) for part in parts):
+            raise InputError(
+                f"there is no evaluator for {dataset_name}. Set TEST.EVALUATOR"
+            ) from error
+        return _NO_EVALUATOR
+
+
+def _sequence_loader(cfg: CfgNode, dataset_name: str, stock: Any, steadies: bool) -> Any:
+    if cfg.MODEL.LOAD_PROPOSALS:
+        raise InputError("precomputed proposals fit neither a moved frame nor another video")
+    keys, mapper = keys_under_test(cfg).SEQUENCE, stock.dataset._map_func  # the script's own mapper
+    video = keys.VIDEO
+    if steadies and not (video := video or MetadataCatalog.get(dataset_name).get("json_file")):
+        raise InputError("the stabiliser needs labelled video. Name it in TEST.SEQUENCE.VIDEO")
+    return build_sequence_loader(
+        dataset_name, mapper, keys.FRAMES, keys.LABELS, video, stock.num_workers, steadies
+    )

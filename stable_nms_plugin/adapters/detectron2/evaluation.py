@@ -3,16 +3,16 @@
 from collections import OrderedDict
 from typing import Any
 
-from detectron2.config import configurable
+from detectron2.config import CfgNode, configurable
 from detectron2.evaluation import DatasetEvaluator
+from detectron2.structures import Instances
 from detectron2.utils import comm
 from detectron2.utils.registry import Registry
 
-from ...core.detections import Detections
 from ...core.errors import InputError
 from ...core.frames import Frame
 from ...measures.stability import Scoring, metric_values
-from ..rerouting import as_detections
+from .inference import to_detections
 from .loading import FRAME_KEY, classes_of
 
 #: Evaluators that `TEST.EVALUATOR` can name. Each is called with `(cfg, dataset_name)`.
@@ -42,7 +42,7 @@ class SequenceStabilityMetric(DatasetEvaluator):
         self._frames: list[Frame] = []
 
     @classmethod
-    def from_config(cls, cfg: Any, dataset_name: str) -> dict[str, Any]:
+    def from_config(cls, cfg: CfgNode, dataset_name: str) -> dict[str, Any]:
         keys = cfg.TEST.SEQUENCE
         return {
             "dataset_name": dataset_name,
@@ -62,7 +62,8 @@ class SequenceStabilityMetric(DatasetEvaluator):
                 raise InputError(
                     "SequenceStabilityMetric needs a loader from build_sequence_loader"
                 )
-            self._frames.append(record[FRAME_KEY].with_detections(detections_in(output)))
+            found = to_detections(instances_in(output))
+            self._frames.append(record[FRAME_KEY].with_detections(found))
 
     def evaluate(self) -> dict[str, dict[str, float]]:
         ranks = comm.gather(self._frames)
@@ -72,8 +73,7 @@ class SequenceStabilityMetric(DatasetEvaluator):
         return OrderedDict(stability=metric_values(frames, self._scoring, self._classes))
 
 
-def detections_in(output: dict[str, Any]) -> Detections:
+def instances_in(output: dict[str, Any]) -> Instances:
     if "instances" not in output:
         raise InputError(f"the model gives {', '.join(output)}, and no instances to score")
-    found = output["instances"]
-    return as_detections(found.pred_boxes.tensor, found.scores, found.pred_classes)
+    return output["instances"]

@@ -9,18 +9,24 @@ from typing import Any
 from detectron2.data import DatasetCatalog, MetadataCatalog, build_detection_test_loader
 from detectron2.data.detection_utils import check_image_size, read_image
 from detectron2.structures import BoxMode
+from detectron2.utils import comm
 from detectron2.utils.file_io import PathHandler, PathManager
 from PIL import Image
+from torch.utils.data import DataLoader
 
 from ...core.errors import InputError
 from ...core.frames import Role, Truth
 from ...formats.discover import read_video_frames
 from ...formats.masks import outline_and_area
 from ...formats.voc import read_annotation
-from ...sequences import FOUR_FRAMES, FrameSequence
+from ...sequences import FOUR_FRAMES, FrameSequence, Warp
+from ..video_order import frames_of_rank
+from .views import ORIGINAL_KEY
 
 Record = dict[str, Any]
 FRAME_KEY = "stable_nms_frame"
+#: In the frames made from a still image, the index of the one that is the image itself, or None.
+UNMOVED_KEY = "stable_nms_unmoved"
 
 
 class _FrameFiles(PathHandler):
@@ -57,20 +63,27 @@ def build_sequence_loader(
     labels: str = "tight",
     video: str | None = None,
     num_workers: int = 0,
-) -> Any:
-    """Each image of a registered dataset as warped frames, put through the usual test `mapper`.
+    whole_videos: bool = True,
+) -> DataLoader[Record]:
+    """Build a test loader that serves each image of a registered dataset as several moved frames.
 
-    With `video`, a MOTChallenge folder or COCO-style file, its frames are served instead, and the
-    dataset gives only the model's classes.
+    Args:
+        dataset_name: The dataset. With `video`, it need only give the model's classes.
+        mapper: The usual test mapper.
+        frames: A dict for each frame, such as `{"right": 20}`. The default is the four-frame test.
+        labels: `tight` or `corners`, which says how a labelled box is moved.
+        video: A MOTChallenge folder or a COCO-style file, whose frames are served instead.
+        num_workers: The number of processes that load frames.
+        whole_videos: Whether each video stays on one rank, which the stabiliser needs.
     """
-    classes = classes_of(dataset_name)
+    classes, sampler = classes_of(dataset_name), None
     if video:
         if frames or labels != "tight":
-            raise InputError("a video has its own frames and labels; they can't be set as well")
-        items: list[Any] = [
-            {"file_name": str(path), FRAME_KEY: frame}
-            for path, frame in read_video_frames(Path(video), classes)
-        ]
+            raise InputError("a video has its own frames and labels, so they can't be set as well")
+        items: list[Any] = _video_records(Path(video), dataset_name, classes)
+        if whole_videos:
+            videos = [item[FRAME_KEY].sequence for item in items]
+            sampler = frames_of_rank(videos, comm.get_rank(), comm.get_world_size())
     else:
         records = DatasetCatalog.get(dataset_name)
         if not any("annotations" in record for record in records):
@@ -78,7 +91,28 @@ def build_sequence_loader(
         sequence = FrameSequence(frames or FOUR_FRAMES, labels)
         items = [(r, n, index) for n, r in enumerate(records) for index in range(len(sequence))]
         mapper = _FrameMapper(mapper, sequence, dataset_name)
-    return build_detection_test_loader(items, mapper=mapper, num_workers=num_workers)
+    loader = build_detection_test_loader(
+        items, mapper=mapper, sampler=sampler, num_workers=num_workers
+    )
+    loader.serves_frames = True  # so that a trainer which builds this loader itself keeps it
+    return loader
+
+
+def _video_records(video: Path, dataset_name: str, classes: Sequence[str]) -> list[Record]:
+    """A frame that the dataset also lists gets its `image_id`, for Detectron2's own evaluators."""
+    try:
+        listed = DatasetCatalog.get(dataset_name)
+    except FileNotFoundError:  # a built-in dataset knows its classes without its files
+        listed = []
+    ids = {
+        Path(record["file_name"]).resolve(): {"image_id": record["image_id"]}
+        for record in listed
+        if "image_id" in record
+    }
+    return [
+        {"file_name": str(path), FRAME_KEY: frame, **ids.get(path.resolve(), {})}
+        for path, frame in read_video_frames(video, classes)
+    ]
 
 
 class _FrameMapper:
@@ -86,6 +120,7 @@ class _FrameMapper:
         metadata = MetadataCatalog.get(dataset_name)
         self.mapper, self.sequence, self.classes = mapper, sequence, list(metadata.thing_classes)
         self.voc = metadata.get("dirname") if metadata.get("year") else None
+        self.unmoved = sequence.steps.index(Warp()) if Warp() in sequence.steps else None
 
     def __call__(self, item: tuple[Record, int, int]) -> Record:
         record, number, index = item
@@ -99,7 +134,8 @@ class _FrameMapper:
             mapped = self.mapper({"file_name": name, "image_id": record.get("image_id")})
         finally:
             del _FrameFiles.files[name]
-        return mapped | {"file_name": record["file_name"], FRAME_KEY: frame}
+        ours = {FRAME_KEY: frame, UNMOVED_KEY: self.unmoved, ORIGINAL_KEY: image}
+        return mapped | {"file_name": record["file_name"]} | ours
 
     def _truth(self, record: Record) -> Truth:
         if self.voc:  # Detectron2's records leave out which objects are difficult

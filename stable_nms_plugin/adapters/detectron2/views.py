@@ -1,86 +1,83 @@
 """Pooled views, as a kind of Detectron2's test-time augmentation."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
-from detectron2.data import transforms
-from detectron2.modeling import GeneralizedRCNNWithTTA, detector_postprocess
-from detectron2.structures import Boxes, Instances
+from detectron2.data.detection_utils import read_image
+from detectron2.data.transforms import ResizeTransform
+from detectron2.modeling import GeneralizedRCNNWithTTA, PanopticFPN, detector_postprocess
+from detectron2.structures import Instances
 
-from ...core.boxes import size_of
-from ...core.detections import Detections
+from ...core.boxes import Array
 from ...core.errors import InputError
-from ...pipeline.settings import KEEP_ALL
-from ...pipeline.views import pool, view_warps
-from ..nms_types import nms_for
-from .components import sites_of
-from .evaluation import detections_in
+from ...pipeline.settings import MAX_VIEWS, Setting
+from .inference import ModelRunner
 
-
-@contextmanager
-def without_suppression(site: Any) -> Iterator[None]:
-    """Within this, the model gives its last stage's candidates, with no masks or keypoints."""
-    nms, limit = site.nms, site.stage().stock["max_output"]
-    branches = {name: vars(site)[name] for name in ("mask_on", "keypoint_on") if name in vars(site)}
-    site.use(nms_for(KEEP_ALL))
-    site.set_limit(10**9)
-    vars(site).update(dict.fromkeys(branches, False))
-    try:
-        yield
-    finally:
-        site.use(nms)
-        site.set_limit(-1 if limit is None else limit)
-        vars(site).update(branches)
-
-
-def candidates_of(model: Any, image: torch.Tensor) -> Detections:
-    """In the network input's coordinates, and unclipped, as a dense head's NMS sees them."""
-    if hasattr(model, "roi_heads"):
-        found = model.inference([{"image": image}], do_postprocess=False)[0]
-    else:
-        images = model.preprocess_image([{"image": image}])
-        features = model.backbone(images.tensor)
-        features = [features[name] for name in model.head_in_features]
-        found = model.forward_inference(images, features, model.head(features))[0]
-    return detections_in({"instances": found})
+#: In a model's input, the image before it was resized, if that image is not in `file_name`.
+ORIGINAL_KEY = "original_image"
 
 
 class PooledViews(GeneralizedRCNNWithTTA):
-    """A model whose last NMS runs over the candidates of `count` views. Masks are averaged too."""
+    """A model whose last NMS runs over the candidates of `count` views of each image.
+
+    Masks and keypoints are predicted for the pooled boxes, on the image itself.
+    """
 
     def __init__(self, model: Any, count: int = 4) -> None:
-        torch.nn.Module.__init__(self)  # the parent's wants a YAML config, and only an R-CNN
-        self.model, self.count, self.batch_size = getattr(model, "module", model), count, 1
-        if getattr(sites_of(self.model)[-1], "keypoint_on", False):
-            raise InputError("pooled views, like Detectron2's own TTA, can't serve keypoints")
+        torch.nn.Module.__init__(self)  # the parent's needs a YAML config, and takes only an R-CNN
+        self.model, self.count = getattr(model, "module", model), count
+        if not 1 <= count <= MAX_VIEWS:
+            raise InputError(f"the number of views must be from 1 to {MAX_VIEWS}; got {count}")
+        if isinstance(self.model, PanopticFPN):
+            raise InputError("pooled views give instances only, so they cannot serve PanopticFPN")
+        ModelRunner(self.model, np.asarray)  # refuses an unsuitable model now
 
     def _inference_one_image(self, record: dict[str, Any]) -> dict[str, Instances]:
-        site, pixels = sites_of(self.model)[-1], record["image"].permute(1, 2, 0).numpy(force=True)
-        width, height = size = size_of(pixels)
-        warps = view_warps(size, self.count)
-        views = [{"image": torch.from_numpy(w.apply(pixels)).permute(2, 0, 1)} for w in warps]
-        with without_suppression(site):
-            found = [candidates_of(self.model, view["image"]) for view in views]
-        kept, device = pool(found, size, site.stage(), site.nms.choice), self.model.device
-        merged = Instances(
-            (height, width),
-            pred_boxes=Boxes(torch.tensor(kept.boxes, device=device)),
-            scores=torch.tensor(kept.scores, dtype=torch.float32, device=device),
-            pred_classes=torch.tensor(kept.labels, device=device),
-        )
-        if getattr(site, "mask_on", False):
-            moves = [
-                transforms.TransformList(
-                    [transforms.HFlipTransform(width)] * warp.mirror
-                    + [transforms.CropTransform(-warp.right, -warp.down, width, height)]
-                )
-                for warp in warps
-            ]
-            outputs = self._batch_inference(
-                views, self._rescale_detected_boxes(views, merged, moves)
-            )
-            merged.pred_masks = self._reduce_pred_masks(outputs, moves)
-        shape = record.get("height", height), record.get("width", width)
-        return {"instances": detector_postprocess(merged, *shape)}
+        if torch.jit.is_tracing():
+            raise InputError("pooled views can't be exported. Export the model without them")
+        given = record["image"].permute(1, 2, 0).numpy(force=True)
+        runner = ModelRunner(self.model, lambda view: _resized_like(view, given))
+        setting = Setting.parse("stock" if self.count == 1 else f"stock+views={self.count}")
+        instances = runner.host_output(_original(record, given), setting)
+        shape = record.get("height", given.shape[0]), record.get("width", given.shape[1])
+        return {"instances": detector_postprocess(instances, *shape)}
+
+
+class PooledForward:
+    """Takes the place of one model's `forward`, so that its weights keep their names."""
+
+    def __init__(self, model: torch.nn.Module, count: int) -> None:
+        self.views = PooledViews(model, count)
+
+    def __call__(self, batched_inputs: list[dict[str, Any]]) -> Any:
+        model = self.views.model
+        if model.training:
+            return type(model).forward(model, batched_inputs)
+        return self.views(batched_inputs)
+
+
+def without_views(model: Any) -> tuple[Any, int]:
+    """The model that detects in each view, and the number of views."""
+    if isinstance(forward := vars(model).get("forward"), PooledForward):
+        model = forward.views
+    return (model.model, model.count) if isinstance(model, PooledViews) else (model, 1)
+
+
+def _original(record: dict[str, Any], given: Array) -> Array:
+    """The image of which the model's input is a resized copy. `compare` makes its views from that.
+
+    If the mapper did more than resize, we cannot repeat it, and the views are made from the input.
+    """
+    image = record.get(ORIGINAL_KEY)
+    if image is None and Path(record.get("file_name", "")).is_file():
+        image = read_image(record["file_name"], "RGB")
+    either_order = [] if image is None else [image[..., ::-1], image]
+    return next((i for i in either_order if np.array_equal(_resized_like(i, given), given)), given)
+
+
+def _resized_like(image: Array, given: Array) -> Array:
+    if image.shape == given.shape:
+        return image
+    return ResizeTransform(*image.shape[:2], *given.shape[:2]).apply_image(image)

@@ -6,6 +6,7 @@ import torch
 from detectron2 import model_zoo
 from detectron2.config import get_cfg
 from detectron2.data.datasets import register_coco_instances
+from detectron2.evaluation import DatasetEvaluator
 from detectron2.modeling import build_model
 
 import stable_nms_plugin.adapters.detectron2  # noqa: F401
@@ -23,6 +24,8 @@ SMALL = {
     "MODEL.RESNETS.WIDTH_PER_GROUP": 4,
     "MODEL.FPN.OUT_CHANNELS": 32,
     "MODEL.ROI_BOX_HEAD.FC_DIM": 32,
+    "MODEL.ROI_MASK_HEAD.CONV_DIM": 16,
+    "MODEL.ROI_KEYPOINT_HEAD.CONV_DIMS": (16,),
     "MODEL.RPN.POST_NMS_TOPK_TEST": 50,
     "MODEL.ROI_HEADS.SCORE_THRESH_TEST": 0.0,
     "MODEL.RETINANET.SCORE_THRESH_TEST": 0.0,
@@ -92,3 +95,14 @@ def register_sample(data, folder, count):
         str(folder), {}, str(folder / "annotations/instances_val2017.json"), str(folder / "val2017")
     )
     return str(folder)
+
+
+class Recorder(DatasetEvaluator):
+    """An evaluator of the user's own."""
+
+    def reset(self):
+        self.inputs, self.found = [], []
+
+    def process(self, inputs, outputs):
+        self.inputs += inputs
+        self.found += [output["instances"] for output in outputs]

@@ -1,22 +1,24 @@
 import copy
+import pickle
+import sys
+from importlib import import_module
+from types import ModuleType
 
 import pytest
 
 from tests.adapters.detectron2.support import CONFIGS, FASTER, config, model_of, predict, seeded
 
 # isort: split
-import numpy as np
 import torch
 from detectron2 import model_zoo
 from detectron2.config import LazyConfig, instantiate
-from detectron2.engine import DefaultPredictor
 from detectron2.modeling.meta_arch.fcos import FCOS
+from detectron2.modeling.roi_heads import FastRCNNOutputLayers
+from detectron2.structures import Boxes
 from torch.testing import assert_close
 
-from stable_nms_plugin.adapters.detectron2 import PooledViews, StableROIHeads, StableRPN
-from stable_nms_plugin.adapters.detectron2.detector import Detectron2Detector
+from stable_nms_plugin.adapters.detectron2 import StableROIHeads, StableRPN, stabilize
 from stable_nms_plugin.core.errors import InputError
-from stable_nms_plugin.pipeline.settings import parse_settings
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 RETINANET = "COCO-Detection/retinanet_R_50_FPN_1x.yaml"
@@ -88,11 +90,11 @@ def test_the_rpn_weighs_by_probability_and_hands_back_logits(nms):
     ).proposal_generator
     boxes = torch.tensor([[0.0, 0, 100, 100], [4, 0, 104, 100], [200, 0, 210, 10]])
     logits = torch.tensor([0.6, 0.2, 0.5]).logit() + torch.tensor([0, 0, 30])
-    assert rpn.batched_nms(boxes, logits, torch.zeros(3).long(), 0.7)[:2].tolist() == [2, 0]
-    assert logits[2] == 30 and logits[0].sigmoid() == pytest.approx(
+    ((boxes, logits),) = rpn.suppress_logits([(boxes, logits, torch.zeros(3).long())])
+    assert logits[0] == 30 and logits[1].sigmoid() == pytest.approx(
         0.5 if nms == "average" else 0.6, abs=1e-6
     )
-    assert nms != "average" or boxes[0, 0] == pytest.approx(1)
+    assert nms != "average" or boxes[1, 0] == pytest.approx(1)
 
 
 @pytest.mark.parametrize(
@@ -103,6 +105,8 @@ def test_the_rpn_weighs_by_probability_and_hands_back_logits(nms):
         (FASTER, {"MODEL.RETINANET.NMS": "average"}, "has no RETINANET"),
         (RETINANET, {"MODEL.ROI_HEADS.NAME": "StableROIHeads"}, "has no ROI_HEADS"),
         (FASTER, dict(zip(ROI, ("StableROIHeads", "averge"))), "one of greedy"),
+        (FASTER, dict(zip(ROI, ("StableROIHeads", "stable+video"))), "TEST.STABILIZER.ENABLED"),
+        (FASTER, {"TEST.STABILIZER.DELAY": 3}, "need TEST.STABILIZER.ENABLED"),
         (FASTER, {"TEST.SEQUENCE.LABELS": "corners"}, "needs TEST.EVALUATOR"),
     ],
 )
@@ -111,39 +115,55 @@ def test_a_setting_that_would_be_ignored_is_refused(file, changes, message):
         model_of(config(file, changes))
 
 
-@pytest.mark.parametrize(
-    ("file", "changes"),
-    [
-        (
-            MASK,
-            {
-                "MODEL.ROI_HEADS.NAME": "StableROIHeads",
-                "MODEL.PROPOSAL_GENERATOR.NAME": "StableRPN",
-            },
-        ),
-        (RETINANET, {"MODEL.META_ARCHITECTURE": "StableRetinaNet"}),
-    ],
-)
-def test_the_default_predictor_and_compare_agree(file, changes, photo, tmp_path):
-    weights, path = tmp_path / "model.pth", tmp_path / "stock.yaml"
-    torch.save({"model": model_of(config(file)).state_dict()}, weights)
-    path.write_text(config(file).dump())
-    found = Detectron2Detector(path, weights, "cpu").detect(photo, parse_settings("greedy,stable"))
-    for ours, change in zip(found, ({}, changes)):
-        theirs = DefaultPredictor(config(file, change | {"MODEL.WEIGHTS": str(weights)}))(
-            photo[..., ::-1]
-        )
-        assert len(ours) and np.allclose(
-            ours.boxes, theirs["instances"].pred_boxes.tensor, atol=0.01
-        )
-    pooled = DefaultPredictor(
-        config(file, changes | {"MODEL.WEIGHTS": str(weights), "TEST.VIEWS": 3})
+@pytest.mark.parametrize("nms", ["stock", "none"])
+def test_the_settings_that_change_nothing(nms, photo):
+    stock = predict(model_of(config(FASTER)), photo)
+    model = model_of(config(FASTER, dict(zip(ROI, ("StableROIHeads", nms)))))
+    assert_close(predict(model, photo), stock)
+    assert_close(predict(stabilize(stabilize(model, "stable+views"), nms), photo), stock)
+
+
+class OwnLoss(FastRCNNOutputLayers):
+    def losses(self, *arguments):
+        return "mine"
+
+
+def test_a_predictor_of_the_users_keeps_its_methods_and_pickles(photo):
+    model = model_of(config(FASTER))
+    model.roi_heads.box_predictor.__class__ = OwnLoss
+    twin = pickle.loads(pickle.dumps(stabilize(model)))
+    assert twin.roi_heads.box_predictor.losses() == "mine"
+    assert_close(predict(twin, photo), predict(stabilize(model_of(config(FASTER))), photo))
+
+
+@pytest.fixture
+def export(monkeypatch):
+    """Version 0.6 of this package also imports its exporter for Caffe2, which torch has dropped."""
+    monkeypatch.setitem(sys.modules, "detectron2.export.api", ModuleType("api"))
+    return import_module("detectron2.export")
+
+
+@pytest.mark.parametrize("file", [FASTER, MASK.replace("FPN", "C4"), RETINANET])
+@torch.no_grad()
+def test_scripting(file, photo, export):
+    model = stabilize(model_of(config(file)))
+    inputs = [{"image": torch.from_numpy(photo[::2, ::2].copy()).permute(2, 0, 1)}]
+    (eager,) = model(inputs)
+    tensors = ["objectness_logits", "scores", "pred_classes", "pred_masks"]
+    fields = dict.fromkeys(tensors, torch.Tensor) | {"proposal_boxes": Boxes, "pred_boxes": Boxes}
+    scripted = export.scripting_with_instances(model, fields)
+    (found,) = scripted(inputs) if file == RETINANET else scripted.inference(inputs, None, False)
+    found.pred_boxes.clip(found.image_size)
+    assert_close(found.pred_boxes.tensor, eager["instances"].pred_boxes.tensor, atol=0.01, rtol=0)
+
+
+@torch.no_grad()
+def test_a_trace_serves_another_image(photo, export):
+    image = torch.from_numpy(photo[::2, ::2].copy()).permute(2, 0, 1)
+    adapter = export.TracingAdapter(
+        stabilize(model_of(config(FASTER))),
+        image,
+        lambda model, image: model.inference([{"image": image}], do_postprocess=False),
     )
-    instances = pooled(photo[..., ::-1])["instances"]
-    assert instances.image_size == photo.shape[:2] and instances.has("pred_masks") == (file == MASK)
-    assert not torch.equal(instances.scores, theirs["instances"].scores)
-
-
-def test_one_pooled_view_is_the_model_itself(photo):
-    model = model_of(config(MASK, {"MODEL.ROI_HEADS.NAME": "StableROIHeads"}))
-    assert_close(predict(PooledViews(model, 1), photo), predict(model, photo))
+    traced = torch.jit.trace(adapter, image, check_trace=False)
+    assert_close(traced(image.flip(2))[0], adapter(image.flip(2))[0], atol=0.01, rtol=0)

@@ -1,5 +1,6 @@
 import os
 import re
+from pathlib import Path
 
 import pytest
 
@@ -7,6 +8,7 @@ from tests.adapters.detectron2.support import (
     CONFIGS,
     FASTER,
     SMALL,
+    Recorder,
     TRAIN_NET,
     config,
     model_of,
@@ -15,15 +17,20 @@ from tests.adapters.detectron2.support import (
 
 # isort: split
 import numpy as np
+import torch
 from detectron2.data import DatasetCatalog, DatasetMapper
 from detectron2.data.datasets import register_pascal_voc
-from detectron2.engine import DefaultTrainer
+from detectron2.engine import DefaultPredictor, DefaultTrainer
+from detectron2.evaluation import COCOEvaluator, inference_on_dataset
+from detectron2.structures import Boxes, Instances
 
-from stable_nms_plugin.adapters.detectron2 import build_sequence_loader
+from stable_nms_plugin.adapters.detectron2 import SequenceStabilityMetric, build_sequence_loader
+from stable_nms_plugin.adapters.loading import load_detector
 from stable_nms_plugin.core.errors import InputError
 from stable_nms_plugin.core.frames import Role
 from stable_nms_plugin.formats.discover import read_dataset
 from stable_nms_plugin.formats.images import read_image
+from stable_nms_plugin.pipeline.settings import parse_settings
 from stable_nms_plugin.sequences import FrameSequence
 from tests.support import ROOT, coco_subset, mot_sequence, on_ranks, python, voc2007
 
@@ -98,6 +105,45 @@ def test_own_frames_and_labelled_video(data, photo, tmp_path):
         cfg = config(STABLE, changes | change)
         figures = DefaultTrainer.test(cfg, model_of(cfg))["stability"]
         assert f"frame{last}_AP" in figures and f"frame{last + 1}_AP" not in figures
+
+
+def perfect(inputs):
+    truth = inputs[0]["stable_nms_frame"].truth.objects
+    found = Instances(
+        inputs[0]["image"].shape[1:],
+        pred_boxes=Boxes(torch.tensor(truth.boxes)),
+        scores=torch.ones(len(truth)),
+        pred_classes=torch.tensor(truth.labels),
+    )
+    return [{"instances": found}]
+
+
+def test_other_evaluators_score_only_the_images_as_they_are(data, tmp_path):
+    name, mapper = (
+        register_sample(data, tmp_path, 2),
+        DatasetMapper(False, augmentations=[], image_format="RGB"),
+    )
+    loader, mine = build_sequence_loader(name, mapper, [{"right": 30}, {}]), Recorder()
+    coco = COCOEvaluator(name, output_dir=str(tmp_path))
+    results = inference_on_dataset(perfect, loader, [coco, SequenceStabilityMetric(name), mine])
+    assert results["bbox"]["AP"] == pytest.approx(100) and results["stability"]["frame2_AP"] > 0.99
+    assert [record["stable_nms_frame"].index for record in mine.inputs] == [1, 1]
+    assert inference_on_dataset(perfect, loader, coco)["bbox"]["AP"] == pytest.approx(100)
+    with pytest.raises(InputError, match="Add an unmoved frame"):
+        inference_on_dataset(perfect, build_sequence_loader(name, mapper, [{"down": 1}] * 2), coco)
+
+
+def test_evaluators_passed_to_test_get_the_views_and_the_frames(data, tmp_path):
+    name, mine = register_sample(data, tmp_path, 1), Recorder()
+    cfg = config(FASTER, {"DATASETS.TEST": (name,), "TEST.VIEWS": 2})
+    results = DefaultTrainer.test(cfg, model_of(cfg), [[mine, SequenceStabilityMetric(name)]])
+    assert "frame4_AP" in results["stability"]
+    image = read_image(Path(mine.inputs[0]["file_name"]))
+    predictor = DefaultPredictor(cfg)
+    predictor.model = model_of(cfg)
+    detector = load_detector(predictor)
+    (measured,) = detector.detect(image, parse_settings("stock+views=2"))
+    assert np.allclose(measured.boxes, mine.found[0].pred_boxes.tensor, atol=0.01)
 
 
 def test_no_run_ends_in_silence():

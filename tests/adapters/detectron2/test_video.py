@@ -1,0 +1,95 @@
+import json
+
+import pytest
+
+from tests.adapters.detectron2.support import FASTER, Recorder, config, model_of
+
+# isort: split
+import numpy as np
+from detectron2.data import DatasetMapper
+from detectron2.data.datasets import register_coco_instances
+from detectron2.engine import DefaultPredictor, DefaultTrainer
+from detectron2.evaluation import COCOEvaluator, inference_on_dataset
+from detectron2.utils import comm
+from PIL import Image
+
+from stable_nms_plugin import VideoStabilizer
+from stable_nms_plugin.adapters.detectron2 import StabilizedEvaluators, build_sequence_loader
+from stable_nms_plugin.core.errors import InputError
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+LENGTHS = 4, 3
+PLAIN_MAPPER = DatasetMapper(False, augmentations=[], image_format="BGR")
+
+
+@pytest.fixture
+def videos(photo, tmp_path):
+    """The name of a registered COCO-style dataset of two panning videos, listed in reverse."""
+    images, objects = [], []
+    for video, length in enumerate(LENGTHS):
+        for index in range(length):
+            number, name = len(images) + 1, f"{video}-{index}.png"
+            Image.fromarray(np.roll(photo[::2, ::2], index + video, 1)).save(tmp_path / name)
+            place = {"video_id": video, "frame_id": index, "width": 128, "height": 150}
+            images.append({"id": number, "file_name": name, **place})
+            box = {"bbox": [40 + index, 25, 50, 60], "area": 3000, "iscrowd": 0, "category_id": 1}
+            objects.append({"id": number, "image_id": number, "instance_id": video, **box})
+    labels = {"info": {}, "videos": [{"id": n, "name": str(n)} for n in range(len(LENGTHS))]}
+    labels |= {"images": images[::-1], "annotations": objects}
+    labels |= {"categories": [{"id": 1, "name": "person"}]}
+    (tmp_path / "videos.json").write_text(json.dumps(labels))
+    register_coco_instances(str(tmp_path), {}, str(tmp_path / "videos.json"), str(tmp_path))
+    return str(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("file", "delay"),
+    [
+        ("COCO-InstanceSegmentation/mask_rcnn_R_50_FPN_1x.yaml", 0),
+        ("COCO-Keypoints/keypoint_rcnn_R_50_FPN_1x.yaml", 2),
+    ],
+)
+def test_every_evaluator_sees_the_steadied_boxes_of_each_video(file, delay, videos, tmp_path):
+    changes = {"DATASETS.TEST": (videos,), "MODEL.ROI_HEADS.NUM_CLASSES": 1}
+    stock, steady = Recorder(), Recorder()
+    model = model_of(config(file, changes))
+    DefaultTrainer.test(config(file, changes), model, stock)
+    coco = COCOEvaluator(videos, ["bbox"], output_dir=str(tmp_path))
+    cfg = config(file, changes | {"TEST.STABILIZER.ENABLED": True, "TEST.STABILIZER.DELAY": delay})
+    assert "bbox" in DefaultTrainer.test(cfg, model, [[steady, coco]])
+
+    raw = {record["image_id"]: found for record, found in zip(stock.inputs, stock.found)}
+    expected = {}
+    for numbers in range(1, 5), range(5, 8):
+        stabilizer = VideoStabilizer(delay=delay)
+        results = [
+            stabilizer.update(f.pred_boxes.tensor, f.scores, f.pred_classes, size=(128, 150))
+            for f in map(raw.get, numbers)
+        ]
+        expected |= dict(zip(numbers, results[delay:] + stabilizer.flush()))
+    assert len(steady.found) == len(coco._predictions) == sum(LENGTHS)
+    for record, found, theirs in zip(steady.inputs, steady.found, coco._predictions):
+        boxes = expected[record["image_id"]].boxes
+        assert np.allclose(found.pred_boxes.tensor, boxes, atol=1e-3)
+        assert np.allclose([entry["bbox"][:2] for entry in theirs["instances"]], boxes[:, :2])
+        assert found.get_fields().keys() == raw[1].get_fields().keys()
+    assert not np.array_equal(expected[3].boxes[:3], raw[3].pred_boxes.tensor[:3])
+
+
+def test_a_video_stays_on_one_rank(videos, monkeypatch):
+    monkeypatch.setattr(comm, "get_world_size", lambda: 3)
+    for rank, length in enumerate([*LENGTHS, 0]):
+        monkeypatch.setattr(comm, "get_rank", lambda rank=rank: rank)
+        loader = build_sequence_loader(videos, PLAIN_MAPPER, video=f"{videos}/videos.json")
+        assert [record["stable_nms_frame"].index for (record,) in loader] == [*range(length)]
+
+
+def test_what_the_stabiliser_cannot_serve_is_refused(videos):
+    model, evaluator = model_of(config(FASTER)), StabilizedEvaluators(Recorder())
+    frames = list(build_sequence_loader(videos, PLAIN_MAPPER, video=f"{videos}/videos.json"))
+    with pytest.raises(InputError, match="out of order"):
+        inference_on_dataset(model, frames[::-1], evaluator)
+    with pytest.raises(InputError, match=r"build_sequence_loader\(video="):
+        inference_on_dataset(model, build_sequence_loader(videos, PLAIN_MAPPER), evaluator)
+    with pytest.raises(InputError, match=r"VideoStabilizer\.update"):
+        DefaultPredictor(config(FASTER, {"TEST.STABILIZER.ENABLED": True}))
