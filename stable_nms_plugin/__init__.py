@@ -1,21 +1,49 @@
-"""Averaging non-maximum suppression for steadier boxes, and the measures to prove it."""
+"""Steadier boxes from any object detector, and the measures to prove it."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from .api.measuring import compare, score, tune
+    from .api.results import Results, load_results
+    from .core.detections import Detections, Field, Kind
+    from .core.errors import InputError
     from .nms.operator import multi_nms
     from .video.stabilizer import VideoStabilizer
 
-__all__ = ["VideoStabilizer", "multi_nms"]
-__version__ = "0.1.0"
+__all__ = [
+    "Detections",
+    "Field",
+    "InputError",
+    "Kind",
+    "Results",
+    "VideoStabilizer",
+    "compare",
+    "load_results",
+    "multi_nms",
+    "score",
+    "tune",
+]
+__version__ = "0.2.0"
 
-# Loaded on first use, so that `stable-nms --help` does not wait for numba.
-_HOMES = {"multi_nms": ".nms.operator", "VideoStabilizer": ".video.stabilizer"}
+# Each is loaded on first use, so that `stable-nms --help` does not wait for numba.
+_MODULES = {
+    ".api.measuring": ("compare", "score", "tune"),
+    ".api.results": ("Results", "load_results"),
+    ".core.detections": ("Detections", "Field", "Kind"),
+    ".core.errors": ("InputError",),
+    ".nms.operator": ("multi_nms",),
+    ".video.stabilizer": ("VideoStabilizer",),
+}
 
 
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    globals()[name] = getattr(import_module(_HOMES[name], __name__), name)
-    return globals()[name]
+def __getattr__(name: str) -> object:
+    for module, names in _MODULES.items():
+        if name in names:
+            globals()[name] = getattr(import_module(module, __name__), name)
+            return globals()[name]
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -16,10 +16,9 @@ LAYERS = {
     "pipeline": "nms sequences video",
     "adapters": "nms sequences measures formats video pipeline",
     "studies": "sequences measures formats video pipeline adapters",
-    "report": "measures formats pipeline studies",
-    "commands": "measures formats pipeline adapters studies report",
+    "report": "sequences measures formats studies",
     "api": "measures formats pipeline adapters studies report",
-    "cli": "api commands report",
+    "cli": "api studies report",
     "__main__": "cli",
 }
 HOSTS = {

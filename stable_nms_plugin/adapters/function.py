@@ -84,12 +84,6 @@ class FunctionDetector(Detector):
             " steady the final boxes over time."
         ]
 
-    def snippet(self, setting: Setting) -> str:
-        return (
-            "from stable_nms_plugin import steady\n\n"
-            f"(detections,) = steady({self._name}, [image], nms={setting.name!r})"
-        )
-
 
 def import_function(file: Path, name: str) -> Any:
     """Run the user's file as a script would be run, so that it can import its neighbours."""

@@ -6,9 +6,12 @@ line names, and `wrap(model)` for a model that is already loaded.
 
 import os
 import re
+from collections.abc import Iterable
 from importlib import import_module
+from inspect import isfunction
 from pathlib import Path
 from types import ModuleType
+from typing import NamedTuple
 
 from ..core.errors import InputError, require
 from ..pipeline.detector import Detector
@@ -26,6 +29,58 @@ _HOSTS = {
     "onnxruntime": "onnx",
 }
 _SUFFIXES = {".onnx": "onnx", ".pt": "ultralytics"}
+
+
+class GivenDetector(NamedTuple):
+    """A detector as the user gave it: a name, a file, a loaded model or a function."""
+
+    source: object
+    weights: Path | None = None
+    device: str | None = None
+    classes: tuple[str, ...] | None = None
+
+    @classmethod
+    def of(
+        cls,
+        source: object,
+        weights: str | os.PathLike[str] | None,
+        device: str | None,
+        classes: str | Iterable[str] | None,
+    ) -> "GivenDetector":
+        names = classes.split(",") if isinstance(classes, str) else classes
+        return cls(
+            source,
+            None if weights is None else Path(weights),
+            device,
+            None if names is None else tuple(name.strip() for name in names),
+        )
+
+    def load(self) -> Detector:
+        detector = load_detector(self.source, self.weights, self.device)
+        if self.classes is not None:
+            detector.rename_classes(self.classes)
+        return detector
+
+    def as_options(self) -> list[str] | None:
+        """The words that name it on the command line, unless it exists only in memory."""
+        if not isinstance(self.source, str | os.PathLike):
+            return None
+        options = {"--detector": self.name, "--weights": self.weights}
+        options["--classes"] = self.classes and ",".join(self.classes)
+        return [word for name, value in options.items() if value for word in (name, str(value))]
+
+    @property
+    def name(self) -> str:
+        if isinstance(self.source, str | os.PathLike):
+            return os.fspath(self.source)
+        return getattr(self.source, "__name__", type(self.source).__name__)
+
+    def as_arguments(self, data: str) -> str:
+        """Python source for the first arguments of a call such as `steady`."""
+        named = isinstance(self.source, str | os.PathLike)
+        variable = self.name if isfunction(self.source) and self.name.isidentifier() else "model"
+        weights = f", weights={str(self.weights)!r}" if self.weights else ""
+        return f"{repr(self.name) if named else variable}, {data}{weights}"
 
 
 def load_detector(
@@ -53,13 +108,6 @@ def load_detector(
             f"a detector is a name, a file, a model or a function; got {type(detector).__name__}"
         )
     return FunctionDetector(detector, file)
-
-
-def detector_name(detector: object) -> str:
-    """What reports call it."""
-    if isinstance(detector, str | os.PathLike):
-        return os.fspath(detector)
-    return getattr(detector, "__name__", type(detector).__name__)
 
 
 def _load_named(name: str, weights: Path | None, device: str | None) -> Detector:

@@ -2,9 +2,16 @@
 
 import hashlib
 import os
+from functools import cache
 from pathlib import Path
 
 import numpy as np
+
+
+@cache
+def source_digest() -> str:
+    """Of this package's code, because installs from git can differ under one version number."""
+    return digest(*sorted(Path(__file__).parents[1].rglob("*.py")))
 
 
 def digest(*parts: object) -> str:

@@ -27,7 +27,7 @@ class ViewPair(NamedTuple):
     scores: Array
 
 
-def link_warped(frames: Sequence[Frame], score_threshold: float) -> Iterator[Sighting]:
+def link_warped(frames: Sequence[Frame], score_threshold: float | None) -> Iterator[Sighting]:
     """Link detections after undoing the known warps. A track's mean box stands in for its label."""
     for sequence in by_sequence(frames):
         found = [_confident(frame, score_threshold) for frame in sequence]
@@ -52,7 +52,7 @@ def link_warped(frames: Sequence[Frame], score_threshold: float) -> Iterator[Sig
             yield Sighting(frame, objects, on_canvas, rows[stands])
 
 
-def view_pairs(frames: Sequence[Frame], score_threshold: float) -> list[ViewPair]:
+def view_pairs(frames: Sequence[Frame], score_threshold: float | None) -> list[ViewPair]:
     pairs = []
     for first, *others in by_sequence(frames):
         start, start_size = _geometry(first)

@@ -7,7 +7,7 @@ from ..core.boxes import Array, size_of
 from ..core.detections import Detections
 from ..core.errors import InputError
 from .pipeline import Pipeline
-from .settings import DENSE_HEAD, GREEDY, Plan, Setting, Stage
+from .settings import DENSE_HEAD, GREEDY, NO_NMS, Plan, Setting, Stage
 
 
 class Detector:
@@ -65,6 +65,16 @@ class Detector:
             return "none"
         return "greedy" if all(stage.own == GREEDY for stage in self.stages) else "stock"
 
+    def pipeline(self, setting: Setting) -> Pipeline:
+        """The pipeline of a setting, or an error if the setting can't take effect here."""
+        pipeline = Pipeline(setting, self.stages)
+        if self.gives_final_boxes and pipeline.plan[-1] != NO_NMS and setting.views == 1:
+            raise InputError(
+                f"{setting.name} can't take effect, because this model gives final boxes and has"
+                " no NMS to replace. Use none+video or none+views"
+            )
+        return pipeline
+
     def detect(self, image: Array, settings: Sequence[Setting]) -> list[Detections]:
         """One image's detections under each setting, before the stabiliser."""
         return self.detect_batch([image], settings)[0]
@@ -72,7 +82,7 @@ class Detector:
     def detect_batch(
         self, images: Sequence[Array], settings: Sequence[Setting]
     ) -> list[list[Detections]]:
-        pipelines = [Pipeline(setting.for_one_frame(), self.stages) for setting in settings]
+        pipelines = [self.pipeline(setting.for_one_frame()) for setting in settings]
         widest = max(pipelines, key=lambda pipeline: pipeline.setting.views)
         found: list[list[list[Detections]]] = [[[] for _ in pipelines] for _ in images]
         for number, views in enumerate(zip(*map(widest.make_views, images))):

@@ -46,7 +46,8 @@ class Pipeline:
             kept = suppress_detections(candidates[0], stage.options(spec))
         if stage.clips_output or (stage.clips_candidates and len(candidates) > 1):
             kept = kept.with_values(boxes=clip_to(kept.boxes, size))
-            kept = kept[area(kept.boxes) > 0]
+            if stage.drops_empty_boxes:
+                kept = kept[area(kept.boxes) > 0]
         return kept
 
     def update(self, detections: Detections, size: Size | None = None) -> Detections | None:

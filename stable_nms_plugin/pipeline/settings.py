@@ -70,9 +70,9 @@ KEEP_ALL = MethodSpec("greedy", (("iou_threshold", 1.0), ("max_output", None)))
 class Stage:
     """A place where a detector suppresses: the host's own options, and ours for each method.
 
-    `own` is the method that gives the host's result. The last three describe a last stage: the
+    `own` is the method that gives the host's result. The fields after it describe a last stage: the
     host returns no score under `score_floor`, and it clips boxes to the image before its NMS,
-    after it, or not at all.
+    after it, or not at all. Most hosts then drop the boxes that have no area left.
     """
 
     name: str
@@ -82,6 +82,7 @@ class Stage:
     score_floor: float | None = None
     clips_candidates: bool = False
     clips_output: bool = False
+    drops_empty_boxes: bool = True
 
     def with_defaults(self, **stock: Any) -> "Stage":
         return replace(self, stock={**self.stock, **stock})

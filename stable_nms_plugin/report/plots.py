@@ -11,18 +11,17 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from PIL import Image
 
-from ..studies.summary import figure
-from .tables import Results
+from ..core.boxes import centre, extent
+from ..studies.record import Record, figure
+from .colours import AFTER, BEFORE, colours, leading_runs
 
-BEFORE, AFTER = "#ff9d1c", "#22d3ee"  # told apart on a photograph, and with any colour vision
-_COLOURS = ["#777777", "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00"]
+_OTHER = "#8a94a3"
 _STYLE: Any = {
     "text.parse_math": False,  # names are text
     "svg.hashsalt": "stable-nms",
     "font.size": 9,
     "axes.spines.top": False,
     "axes.spines.right": False,
-    "axes.prop_cycle": f"cycler(color={_COLOURS})",
 }
 _CURVES = {
     "precision_recall": ("Precision–recall", "recall", "precision"),
@@ -32,7 +31,8 @@ _CURVES = {
     "inlier_frequency": ("Inlier frequency", "top k by score", "share found again"),
 }
 _ROC_NOTE = (
-    "A detector has no true negatives to count, so the ROC's negatives are its own wrong detections"
+    "ROC is the receiver operating characteristic. A detector has no true negatives to count, so"
+    " the ROC's negatives are its own wrong detections"
     " and its positives are all labelled objects. Settings differ in their negatives: compare them"
     " by precision and recall."
 )
@@ -44,12 +44,13 @@ class Plot(NamedTuple):
     note: str = ""
 
 
-def plots(results: Results) -> list[Plot]:
-    with mpl.rc_context(_STYLE):
-        return [*_trade_off(results), *_sweeps(results), *_curves(results)]
+def plots(results: Record) -> list[Plot]:
+    shades = [colours(results)[run["name"]] for run in leading_runs(results)]
+    with mpl.rc_context(_STYLE | {"axes.prop_cycle": mpl.cycler(color=shades)}):  # type: ignore[attr-defined]
+        return [*_path(results), *_trade_off(results), *_sweeps(results), *_curves(results)]
 
 
-def before_and_after(results: Results) -> bytes:
+def before_and_after(results: Record) -> bytes:
     """A PNG of the examples, each under the baseline and under the setting shown."""
     examples = results["examples"][:2]
     names = [results["runs"][0]["name"], results["shown"]]
@@ -74,14 +75,6 @@ def before_and_after(results: Results) -> bytes:
         return _saved(picture, "png")
 
 
-def _shown(results: Results) -> list[Any]:
-    """The baseline and the steadiest others, as many as there are colours."""
-    base, *others = results["runs"]
-    error = "SE" if base["stability"] else "unsteadiness"
-    others.sort(key=lambda run: (run["name"] != results["best"], figure(run, error) or np.inf))
-    return [base, *others[: len(_COLOURS) - 1]]
-
-
 def _panels(rows: int, columns: int) -> tuple[Figure, Any]:
     picture = Figure((min(3.6 * columns, 11), 2.5 * rows + 0.5), layout="constrained")
     return picture, picture.subplots(rows, columns, squeeze=False)
@@ -99,7 +92,26 @@ def _saved(picture: Figure, kind: str) -> bytes:
     return file.getvalue()
 
 
-def _trade_off(results: Results) -> Iterator[Plot]:
+def _path(results: Record) -> Iterator[Plot]:
+    if not (shakiest := results.get("shakiest")):
+        return
+    picture, panels = _panels(2, 2)
+    names = [results["runs"][0]["name"], results["shown"]]
+    sides = dict(zip(names, shakiest["boxes"]))
+    for name, path in sides.items():
+        boxes = np.array([box or [np.nan] * 4 for box in path])
+        for axes, values in zip(panels.flat, np.hstack([centre(boxes), extent(boxes)]).T):
+            axes.plot(
+                np.add(shakiest["frames"], 1), values, ".-", ms=3, color=colours(results)[name]
+            )
+    for axes, label in zip(panels.flat, ["centre x", "centre y", "width", "height"]):
+        axes.set(xlabel="frame", ylabel=f"{label} (pixels)")
+    note = "Its position and size in each frame. A gap is a frame in which it has no box."
+    legend = [{"name": name} for name in sides]
+    yield Plot("The shakiest object over time", _with_legend(picture, legend), note)
+
+
+def _trade_off(results: Record) -> Iterator[Plot]:
     tuning = results.get("tuning")
     points = (
         tuning["trials"]
@@ -114,25 +126,26 @@ def _trade_off(results: Results) -> Iterator[Plot]:
         return
     picture = Figure((7, 3.8), layout="constrained")
     axes = picture.subplots()
-    named = {
-        points[0]["name"]: _COLOURS[0],
-        (tuning["chosen"] if tuning else results["best"]): _COLOURS[2],
-    }
+    named = colours(results)
     for point in points:
         place, colour = (100 * point["AP"], point["SE"]), named.get(point["name"])
-        fill = colour or (_COLOURS[1] if point.get("allowed", True) else "white")
+        fill = colour or (_OTHER if point.get("allowed", True) else "white")
         label = point["name"] if colour else None
         axes.scatter(
-            *place, s=70 if colour else 18, c=fill, edgecolors=colour or _COLOURS[1], label=label
+            *place, s=70 if colour else 18, c=fill, edgecolors=colour or _OTHER, label=label
         )
-    axes.set(xlabel="AP", ylabel="SE")
-    picture.legend(loc="outside upper center", ncols=2, frameon=False)
-    note = "On the images used to choose. Hollow points are over the budget. " if tuning else ""
-    yield Plot("SE against AP", _saved(picture, "svg"), note + "Lower right is better.")
+    axes.set(xlabel="average precision (AP)", ylabel="stability error (SE)")
+    picture.legend(loc="outside upper center", ncols=3, frameon=False)
+    note = (
+        "These are the images used to choose. Hollow points are over the budget. " if tuning else ""
+    )
+    yield Plot(
+        "Stability against accuracy", _saved(picture, "svg"), note + "Lower right is better."
+    )
 
 
-def _sweeps(results: Results) -> Iterator[Plot]:
-    runs = _shown(results)
+def _sweeps(results: Record) -> Iterator[Plot]:
+    runs = leading_runs(results)
     if "sweeps" not in runs[0]:
         return
     names = (
@@ -157,14 +170,14 @@ def _sweeps(results: Results) -> Iterator[Plot]:
     yield Plot("Sweeps", _with_legend(picture, runs), note)
 
 
-def _curves(results: Results) -> Iterator[Plot]:
-    runs = _shown(results)
+def _curves(results: Record) -> Iterator[Plot]:
+    runs = leading_runs(results)
     groups = [
         ("Accuracy curves", list(_CURVES)[:2], _ROC_NOTE),
         (
             "Curves that need no labels",
             list(_CURVES)[2:],
-            "Between each image's first frame and its others.",
+            "These compare the first frame of each image with its other frames.",
         ),
     ]
     for title, keys, note in groups:

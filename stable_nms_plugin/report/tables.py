@@ -3,18 +3,22 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from ..studies.summary import figure
+from ..studies.record import Record, figure, leading_confidence, leading_figure
+from ..studies.verdict import is_certainly_steadier
+from .colours import leading_runs
 
-Results = dict[str, Any]
 _PERCENT = re.compile(r"A[PR](\d+|[sml])?|recall|precision|repeatability")
-_LABELLED_ERRORS = ["SE", "FE", "CPE", "SRE", "landmarks"]
-_UNLABELLED_ERRORS = ["unsteadiness", "flicker", "jitter", "landmark_jitter"]
+_LABELLED_ERRORS = ["SE", "FE", "CPE", "SRE", "jitter_pixels", "landmarks", "mask_jitter"]
+_UNLABELLED_ERRORS = [
+    *("unsteadiness", "flicker", "jitter", "jitter_pixels", "landmark_jitter", "mask_jitter")
+]
 _ERRORS = {*_LABELLED_ERRORS, *_UNLABELLED_ERRORS}
-_LABELLED = [*_LABELLED_ERRORS, "N", "recall", "AP", "AP50"]
-_UNLABELLED = [*_UNLABELLED_ERRORS, "repeatability", "correspondences", "tracks", "boxes"]
+_LABELLED = [*_LABELLED_ERRORS, "lag", "N", "recall", "AP", "AP50"]
+_UNLABELLED = [*_UNLABELLED_ERRORS, "lag", "repeatability", "correspondences", "tracks", "boxes"]
+_DECIMALS = {"jitter_pixels": 2, "lag": 2}
 
 
 class Cell(NamedTuple):
@@ -67,9 +71,11 @@ def number(name: str, value: Any, base: Any = None) -> Cell:
         if isinstance(value, int)
         else f"{100 * value:.1f}"
         if share
-        else f"{value:.4f}"
+        else f"{round(value, _DECIMALS.get(name, 4)) + 0:.{_DECIMALS.get(name, 4)}f}".replace(
+            "-", "−"
+        )
     )
-    if base is None or (name in _ERRORS and not base):
+    if base is None or name == "lag" or (name in _ERRORS and not base):
         return Cell(value, text)
     if name in _ERRORS:
         change, gain = f"{value / base - 1:+.0%}", base - value
@@ -84,22 +90,42 @@ def number(name: str, value: Any, base: Any = None) -> Cell:
     return Cell(value, text, change.replace("-", "−"), tone)
 
 
-def tables(results: Results) -> list[Table]:
+def boxes_counted(confidence: float | None) -> str:
+    return (
+        "all boxes" if confidence is None else f"boxes with a confidence of {confidence:g} or more"
+    )
+
+
+def tables(results: Record) -> list[Table]:
     """The headline table first."""
     return [table for table in _tables(results) if table.rows]
 
 
-def _tables(results: Results) -> Iterator[Table]:
+def _tables(results: Record) -> Iterator[Table]:
     runs = results["runs"]
-    if runs[0]["stability"]:
+    base, leading, threshold = runs[0], leading_runs(results), results["scoring"]["score_threshold"]
+    unlabelled = f"These figures are for {boxes_counted(results['confidence'])}. " + (
+        _WARPED_NOTE if results["data"]["motion"] else _VIDEO_NOTE
+    )
+    title = "Stability and accuracy" if base["stability"] else "Steadiness"
+    if len(leading) < len(runs):
+        title += f": the baseline and the top {len(leading) - 1} of {len(runs) - 1} settings"
+    if base["stability"]:
+        note = f"These figures are for {boxes_counted(leading_confidence(results))}" + (
+            ", and AP is for all boxes. " if threshold is None else ". "
+        )
         yield _against_baseline(
-            "stability", "Stability and accuracy", runs, _LABELLED, _LABELLED_NOTE
+            "summary", title, leading, _LABELLED, note + _LABELLED_NOTE, leading_figure
         )
-    if runs[0]["unlabelled"]:
-        note = f"At a confidence of {results['confidence']:g}. " + (
-            _WARPED_NOTE if results["data"]["motion"] else _VIDEO_NOTE
+        title = f"Every setting, for {boxes_counted(threshold)}"
+        yield _against_baseline("stability", title, runs, _LABELLED, "", _labelled_figure)
+    else:
+        yield _against_baseline("summary", title, leading, _UNLABELLED, unlabelled, figure)
+    if base["unlabelled"]:
+        title = "Every setting, measured without labels"
+        yield _against_baseline(
+            "unlabelled", title, runs, _UNLABELLED, unlabelled, _unlabelled_figure
         )
-        yield _against_baseline("unlabelled", "Measured without labels", runs, _UNLABELLED, note)
     yield _significance(results)
     if not runs[0]["stability"]:
         return
@@ -122,7 +148,7 @@ def _tables(results: Results) -> Iterator[Table]:
     ]
     yield _figures(
         "scores",
-        f"At IoU 0.5; F-scores at a confidence of {results['confidence']:g}",
+        f"Curves' areas at IoU 0.5, and F-scores for {boxes_counted(results['confidence'])}",
         ["setting"],
         scores,
     )
@@ -156,32 +182,54 @@ def _tables(results: Results) -> Iterator[Table]:
 
 
 _LABELLED_NOTE = (
-    "SE = FE (flicker) + CPE (position) + SRE (scale and ratio); lower is steadier. A detector that"
-    " finds nothing is perfectly stable, so read SE beside N, recall and AP."
+    "The stability error (SE) is the sum of the fragment error (FE, how often a box blinks), the"
+    " centre position error (CPE) and the scale and ratio error (SRE). Lower is steadier. N is the"
+    " number of objects found, and AP is COCO's average precision. Lag is in frames. A detector"
+    " that"
+    " finds nothing is perfectly stable, so always read SE together with N, recall and AP."
 )
 _WARPED_NOTE = (
-    "Detections are linked to each other after undoing the warps. These are not the labelled"
-    " figures: they can't see a box that is steadily wrong."
+    "Unsteadiness is flicker (how often a box blinks) plus jitter (how much it shakes, in box"
+    " sizes). Lower is steadier. Repeatability is the share of boxes that are found again in a"
+    " moved image, and correspondences is their number. Without labels, a box that is steadily"
+    " wrong scores well."
 )
 _VIDEO_NOTE = (
-    "Jitter is what is left after smooth motion. It can't see lag: a box that trails its object"
-    " smoothly scores well, so watch the video too (--render)."
+    "Unsteadiness is flicker (how often a box appears or disappears) plus jitter (the shake that is"
+    " left after smooth motion, in box sizes). Lower is steadier. Lag is the number of frames by"
+    " which boxes trail the raw detections. Without labels, a steady false box scores well."
 )
+
+
+def _labelled_figure(run: Record, name: str) -> float | None:
+    return figure(run | {"unlabelled": None}, name)
+
+
+def _unlabelled_figure(run: Record, name: str) -> float | None:
+    return run["unlabelled"].get(name, run.get(name))
 
 
 def _text(text: str) -> Cell:
     return Cell(text, text)
 
 
-def _against_baseline(key: str, title: str, runs: list[Any], names: list[str], note: str) -> Table:
-    names = [n for n in names if n == names[0] or any(figure(run, n) is not None for run in runs)]
-    rows = [
-        [
-            _text(run["name"]),
-            *(number(n, figure(run, n), figure(runs[0], n) if place else None) for n in names),
+def _against_baseline(
+    key: str,
+    title: str,
+    runs: list[Record],
+    names: list[str],
+    note: str,
+    read: Callable[[Record, str], float | None],
+) -> Table:
+    names = [n for n in names if n == names[0] or any(read(run, n) is not None for run in runs)]
+    rows = []
+    for run in runs:
+        cells = [
+            number(n, read(run, n), None if run is runs[0] else read(runs[0], n)) for n in names
         ]
-        for place, run in enumerate(runs)
-    ]
+        if run is not runs[0] and not is_certainly_steadier(run):  # chance earns no colour
+            cells = [cell._replace(tone="") if cell.tone == "better" else cell for cell in cells]
+        rows.append([_text(run["name"]), *cells])
     return Table(key, title, ["setting", *(name.replace("_", " ") for name in names)], rows, note)
 
 
@@ -196,7 +244,7 @@ def _figures(
     return Table(key, title, heads + names, rows)
 
 
-def _accuracy_rows(results: Results) -> list[tuple[list[str], dict[str, Any]]]:
+def _accuracy_rows(results: Record) -> list[tuple[list[str], dict[str, Any]]]:
     rows = []
     for run in results["runs"]:
         means = dict(run["accuracy"])
@@ -213,7 +261,7 @@ def _p_value(p: float | None, level: float) -> Cell:
     return Cell(p, "< 0.0001" if p < 1e-4 else f"{p:.4f}", tone="marked" if p < level else "")
 
 
-def _significance(results: Results) -> Table:
+def _significance(results: Record) -> Table:
     others = [
         run
         for run in results["runs"][1:]
@@ -231,11 +279,12 @@ def _significance(results: Results) -> Table:
             ]
         rows[-1] += [_p_value(run["paired_p"], 1 - results["level"])] if "paired_p" in run else []
     note = (
-        f"Bootstrap intervals over images, which all hold at {results['level']:.0%}. The paired"
-        " test is over the objects that both settings found, with Holm's correction."
+        f"These are bootstrap intervals, which all hold together with {results['level']:.0%}"
+        " confidence. The paired test covers the objects that both settings found, with Holm's"
+        " correction."
     )
     header += ["paired p"] * any("paired_p" in run for run in others)
-    return Table("significance", "Against the baseline: how sure", header, rows, note)
+    return Table("significance", "How sure each change from the baseline is", header, rows, note)
 
 
 def _welch(entries: list[Any]) -> Table:
@@ -247,8 +296,8 @@ def _welch(entries: list[Any]) -> Table:
         [_text(e["name"]), *(_p_value(p, 0.01) for p in e["against"].values())] for e in entries
     ]
     note = (
-        "The thesis's test: one-tailed, at 99%, unpaired and uncorrected. It takes no account of"
-        " the settings seeing the same objects, so it misses small changes."
+        "This is the test in Engeli's thesis: one-tailed, at 99%, unpaired and uncorrected. It"
+        " ignores that the settings see the same objects, so it misses small changes."
     )
     return Table("welch", "Welch's test of a lower SE (p)", header, rows, note)
 

@@ -1,40 +1,86 @@
 """The results of `compare`."""
 
-from typing import Any
+import time
+from collections.abc import Container, Sequence
+from pathlib import Path
 
+from ..core.frames import Frame
+from ..measures.video import lag
 from ..pipeline.settings import Setting
 from .examples import most_moved
-from .study import Study
+from .record import Record
+from .shakiest import shakiest_object
+from .study import Study, steadied
 from .summary import summarise_runs
+from .verdict import decide
+
+_TIMED_FRAMES = 200
 
 
-def compare(study: Study, chosen: list[int] | None = None, sequences: Any = None) -> dict[str, Any]:
+def compare(
+    study: Study,
+    chosen: Sequence[int] | None = None,
+    sequences: Container[int] | None = None,
+    tuning: Record | None = None,
+) -> Record:
     """Sum up a study that has run: all its settings and sequences, or only those given."""
     footage = study.footage
-
-    def frames(setting: int) -> Any:
-        return [f for f in study.frames(setting) if sequences is None or f.sequence in sequences]
-
     numbers = {study.settings[n].name: n for n in chosen or range(len(study.settings))}
-    results = study.record() | summarise_runs(
-        ((name, frames(number)) for name, number in numbers.items()),
+
+    def frames(name: str) -> list[Frame]:
+        every = study.frames(numbers[name])
+        return [frame for frame in every if sequences is None or frame.sequence in sequences]
+
+    def lag_of(name: str, output: list[Frame], confidence: float | None) -> float | None:
+        if study.settings[numbers[name]].video is None:
+            return 0.0 if any(setting.video is not None for setting in study.settings) else None
+        return lag(study.store.frames(numbers[name]), output, confidence)
+
+    record = study.record() | summarise_runs(
+        ((name, frames(name)) for name in numbers),
         study.scoring,
         footage.dataset.classes,
         None if footage.dataset.moving else footage.motion,
+        lag_of,
     )
-    shown = results["shown"] = results["best"] or list(numbers)[-1]
-    results["examples"] = most_moved(
-        frames(0), frames(numbers[shown]), footage, results["confidence"], study.detector.classes
-    )
-    results["snippet"] = (
-        _snippet(study, study.settings[numbers[shown]]) if results["best"] else None
-    )
-    return results
+    record |= {"tuning": tuning} if tuning else {}
+    record |= decide(record)
+    pair, confidence = [next(iter(numbers)), record["shown"]], record["confidence"]
+    before, after = map(frames, pair)
+    record["examples"] = most_moved(before, after, footage, confidence, study.classes)
+    if footage.dataset.moving or footage.motion.camera:
+        record["shakiest"] = shakiest_object(before, after, confidence)
+    record["milliseconds"] = {name: _milliseconds(study, numbers[name], before[0]) for name in pair}
+    advised = record["verdict"]["setting"]
+    if delay := dict(study.settings[numbers[record["shown"]]].video or ()).get("delay"):
+        record["notes"].append(
+            f"{record['shown']} looks {delay} frames ahead, so a live camera's boxes would come"
+            " that"
+            " much later."
+        )
+    record["snippet"] = advised and _snippet(study, study.settings[numbers[advised]])
+    return record
 
 
-def _snippet(study: Study, setting: Setting) -> str:
-    lines = study.detector.snippet(setting.for_one_frame())
+def _milliseconds(study: Study, number: int, frame: Frame) -> float:
+    """What a frame takes under one setting alone. A study shares work, so it is timed apart."""
+    setting = study.settings[number]
+    seconds = study.detector.seconds_per_frame(study.footage.pixels(frame), setting)
     if setting.video is not None:
-        options = ", ".join(f"{name}={value}" for name, value in setting.video)
-        lines += f"\n# and once a frame, on its output: VideoStabilizer({options}).update(...)"
-    return lines
+        frames, start = study.store.frames(number)[:_TIMED_FRAMES], time.perf_counter()
+        steadied(frames, study.pipelines[number])
+        seconds += (time.perf_counter() - start) / len(frames)
+    return 1000 * seconds
+
+
+def _snippet(study: Study, setting: Setting) -> str | None:
+    if setting.video is None and (lines := study.detector.snippet(setting)):
+        return lines
+    dataset = study.footage.dataset
+    video = next((clip.video for clip in dataset.clips if clip.video), None) or Path("video.mp4")
+    return (
+        "from stable_nms_plugin import steady\n\n"
+        f"frames = {str(video)!r}  # or any iterable of RGB images, such as a camera's\n"
+        f"for detections in steady({study.given.as_arguments('frames')}, nms={setting.name!r}):\n"
+        "    print(detections.boxes, detections.scores, detections.labels)"
+    )

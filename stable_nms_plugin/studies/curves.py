@@ -1,7 +1,6 @@
 """A run's curves, thinned to what a plot needs."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from ..measures.stability import Scoring, headline
 from ..measures.trajectories import trace
 from ..measures.unlabelled import ViewPair, link_warped, pooled_repeatability, summarise_tracks
 from .footage import Motion
+from .record import Record
 
 _POINTS = 100
 _OVERLAP_ERRORS = np.arange(1, 10) / 10
@@ -21,9 +21,9 @@ _SAME_REGION = 0.5
 
 
 def detection_curves(
-    verdicts: MatchedDetections, classes: Sequence[str], confidence: float
-) -> dict[str, Any]:
-    scores, labels, correct, objects = verdicts.at_half_overlap()
+    matched: MatchedDetections, classes: Sequence[str], confidence: float
+) -> Record:
+    scores, labels, correct, objects = matched.at_half_overlap()
     curve, receiver = (
         precision_recall(scores, correct, len(objects)),
         roc(scores, correct, len(objects)),
@@ -46,7 +46,7 @@ def detection_curves(
     }
 
 
-def repeatability_curves(pairs: list[ViewPair]) -> tuple[dict[str, Any], dict[str, Any]]:
+def repeatability_curves(pairs: list[ViewPair]) -> tuple[Record, Record]:
     """The figures at the default overlap error, and the curves."""
     counts, rates = pooled_repeatability(pairs, _OVERLAP_ERRORS)
     default = np.searchsorted(_OVERLAP_ERRORS, _SAME_REGION)
@@ -65,13 +65,17 @@ def repeatability_curves(pairs: list[ViewPair]) -> tuple[dict[str, Any], dict[st
 
 
 def sweep_curves(
-    frames: list[Frame], motion: Motion, scoring: Scoring, confidence: float, accuracy: Any
-) -> dict[str, Any]:
+    frames: list[Frame],
+    motion: Motion,
+    scoring: Scoring,
+    confidence: float,
+    accuracy: Record | None,
+) -> Record:
     """For each sweep and amount, the figures of the sequences of two frames: unmoved, and moved."""
     by_index: dict[int, list[Frame]] = {}
     for frame in frames:
         by_index.setdefault(frame.index, []).append(frame)
-    sweeps: dict[str, Any] = {}
+    sweeps: Record = {}
     for number, name in enumerate(motion.sweeps):
         sweeps[name] = []
         for index, amount in enumerate(motion.amounts, 1 + number * len(motion.amounts)):
@@ -84,6 +88,6 @@ def sweep_curves(
     return sweeps
 
 
-def _thinned(x: Array, y: Array) -> dict[str, Any]:
+def _thinned(x: Array, y: Array) -> Record:
     rows = np.unique(np.linspace(0, len(x) - 1, min(len(x), _POINTS)).round().astype(int))
     return {"x": x[rows].round(5).tolist(), "y": y[rows].round(5).tolist()}

@@ -4,18 +4,18 @@ import base64
 import io
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from PIL import Image
 
 from ..core.boxes import Array, centre, extent
-from ..core.errors import InputError
 from ..core.frames import Frame
+from ..formats.dataset import unnamed_class
 from ..measures.stability import Scoring
 from ..measures.trajectories import Sighting, trace
 from ..measures.unlabelled import link_warped
 from .footage import Footage
+from .record import Record
 
 _COUNT = 6
 _CROP = 320  # pixels a side, as stored
@@ -28,9 +28,9 @@ def most_moved(
     before: list[Frame],
     after: list[Frame],
     footage: Footage,
-    confidence: float,
-    classes: Sequence[str],
-) -> list[dict[str, Any]]:
+    confidence: float | None,
+    classes: Sequence[str] | None,
+) -> list[Record]:
     """Chosen by their jitter before, from those found in every frame both before and after."""
     if not footage.labelled:
         if footage.dataset.moving:
@@ -61,13 +61,17 @@ def most_moved(
         examples.append(
             {
                 "source": footage.dataset.clips[old.sequences[row]].name,
-                "class": classes[old.labels[row]],
+                "class": _class_name(classes, old.labels[row]),
                 "image": _crop(footage, anchor.frame, corner, side),
                 "boxes": [(boxes[:_MOST_BOXES] / side).round(4).tolist() for boxes in placed],
                 "jitter": [values[row] for values in jitter],
             }
         )
     return examples
+
+
+def _class_name(classes: Sequence[str] | None, label: int) -> str:
+    return classes[label] if classes and label < len(classes) else unnamed_class(label)
 
 
 def _relative(sightings: list[Sighting], identity: int) -> Array:
@@ -83,15 +87,7 @@ def _relative(sightings: list[Sighting], identity: int) -> Array:
 
 
 def _crop(footage: Footage, frame: Frame, corner: Array, side: float) -> str:
-    def skip(index: int) -> bool:
-        return footage.dataset.moving and index != frame.index
-
-    item = next(
-        item for index, item in footage.frames(frame.sequence, skip) if index == frame.index
-    )
-    if isinstance(item, InputError):  # the file has gone since it was measured
-        raise item
-    pixels, _ = item
+    pixels = footage.pixels(frame)
     window = (*corner, *(corner + side))
     crop = Image.fromarray(pixels).transform(
         (2 * _CROP,) * 2, Image.Transform.EXTENT, window, Image.Resampling.BICUBIC

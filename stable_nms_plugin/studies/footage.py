@@ -1,18 +1,22 @@
 """The frames that a study looks at: warped stills, or video."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from pathlib import Path
 
 from ..core.boxes import Array, size_of
 from ..core.errors import MAX_FRAMES, InputError, check_limit
-from ..core.frames import Frame
-from ..formats.dataset import Dataset
+from ..core.fingerprints import digest
+from ..core.frames import Frame, Truth
+from ..formats.dataset import Clip, Dataset, Picture
 from ..formats.images import read_image
 from ..formats.video import DEFAULT_RATE, VideoFile
 from ..sequences import FOUR_FRAMES, FrameSequence
 from ..sequences.camera import camera_path
 from ..sequences.frames import small_warps, sweep
+from .in_memory import LoadedPicture
+
+_Read = tuple[int, tuple[Array, Frame] | InputError]
 
 
 @dataclass(frozen=True)
@@ -37,7 +41,7 @@ class Motion:
         self.sequence(0)
 
     def sequence(self, number: int) -> FrameSequence:
-        steps: Any = FOUR_FRAMES
+        steps: Sequence[object] = FOUR_FRAMES
         if self.sweeps:
             steps = sweep(self.sweeps, self.amounts)
         elif self.camera:
@@ -72,45 +76,104 @@ class Footage:
         if not self.dataset.moving:
             return len(self.motion.sequence(number))
         try:
-            return VideoFile(clip.video).length if clip.video else len(clip.pictures)
+            return (
+                VideoFile(clip.video).length
+                if clip.video and not clip.pictures
+                else len(clip.pictures)
+            )
         except InputError:  # reported when its frames are read
             return 0
 
-    def rate(self) -> float:
-        video = self.dataset.clips[self.numbers[0]].video
-        return VideoFile(video).rate if video and self.length(self.numbers[0]) else DEFAULT_RATE
+    def rate(self, number: int) -> float:
+        video = self.dataset.clips[number].video
+        return VideoFile(video).rate if video else DEFAULT_RATE
 
-    def frames(
-        self, number: int, skip: Callable[[int], bool] = lambda index: False
-    ) -> Iterator[tuple[int, tuple[Array, Frame] | InputError]]:
+    def files(self) -> list[Path]:
+        clips = (self.dataset.clips[number] for number in self.numbers)
+        return [*self.dataset.label_files, *(file for clip in clips for file in clip.files)]
+
+    def fingerprint(self, number: int) -> str:
+        """A digest of one clip's pixels and labels."""
+        clip = self.dataset.clips[number]
+        parts: list[object] = [number, clip.name, clip.frame_numbers, *clip.files]
+        for picture in clip.pictures:
+            parts += [picture.size, picture.pixels if isinstance(picture, LoadedPicture) else None]
+            if (truth := picture.truth) is not None:
+                parts += [truth.boxes, truth.labels, truth.ids, truth.roles, truth.areas]
+                parts += [] if truth.outlines is None else list(truth.outlines)
+        return digest(*parts)
+
+    def pixels(self, frame: Frame) -> Array:
+        """The image of a frame that has been measured."""
+        return next(self.images(frame.sequence, [frame.index]))
+
+    def images(self, number: int, indices: Collection[int]) -> Iterator[Array]:
+        """The images of these frames of one clip, in order."""
+        wanted, moving = set(indices), self.dataset.moving
+        for index, item in self.frames(number, lambda index: moving and index not in wanted):
+            if isinstance(item, InputError):  # the file has changed since it was measured
+                raise item
+            if index in wanted:
+                yield item[0]
+                if index == max(wanted):
+                    return
+        raise InputError(f"{self.dataset.clips[number].name} has changed since it was measured")
+
+    def frames(self, number: int, skip: Callable[[int], bool]) -> Iterator[_Read]:
         """Each frame's index, then its pixels and record, or what kept them from being read."""
         clip, index = self.dataset.clips[number], -1
         try:
             if clip.video:
-                for index, pixels in enumerate(VideoFile(clip.video).frames()):
+                for index, (pixels, truth) in enumerate(_video_frames(clip, clip.video)):
                     if not skip(index):
-                        yield index, (pixels, Frame(number, index, None, size=size_of(pixels)))
+                        yield index, (pixels, _video_frame(number, index, truth, pixels))
             elif self.dataset.moving:
-                yield from self._video_pictures(number, skip)
+                yield from _image_frames(clip, number, skip)
             elif not skip(0):
                 (picture,), sequence = clip.pictures, self.motion.sequence(number)
-                still = read_image(picture.path, picture.size)
+                still = _read(picture)
                 for index in range(len(sequence)):
                     yield index, sequence.frame(still, picture.truth, number, index)
         except InputError as error:
-            if not skip(index + 1):
-                yield index + 1, error
+            yield index + 1, error
 
-    def _video_pictures(
-        self, number: int, skip: Callable[[int], bool]
-    ) -> Iterator[tuple[int, tuple[Array, Frame] | InputError]]:
-        for index, picture in enumerate(self.dataset.clips[number].pictures):
-            if skip(index):
-                continue
+
+def _video_frames(clip: Clip, video: Path) -> Iterator[tuple[Array, Truth | None]]:
+    """Every frame of a video file or, if it has labels, the frames that they are for."""
+    pictures = dict(zip(clip.frame_numbers, clip.pictures))
+    for index, pixels in enumerate(VideoFile(video).frames()):
+        if not clip.pictures:
+            yield pixels, None
+        elif picture := pictures.pop(index, None):
+            if picture.size not in (None, size_of(pixels)):
+                raise InputError(
+                    f"{video}: its frames are {size_of(pixels)} in size, but its labels were drawn"
+                    f" on {picture.size}"
+                )
+            yield pixels, picture.truth
+            if not pictures:
+                return
+    if pictures:
+        raise InputError(f"{video}: it ends before the last {len(pictures)} of its labelled frames")
+
+
+def _image_frames(clip: Clip, number: int, skip: Callable[[int], bool]) -> Iterator[_Read]:
+    for index, picture in enumerate(clip.pictures):
+        if not skip(index):
             try:
-                pixels = read_image(picture.path, picture.size)
+                pixels = _read(picture)
             except InputError as error:
                 yield index, error
-                continue
-            truth = None if picture.truth is None else replace(picture.truth, outlines=None)
-            yield index, (pixels, Frame(number, index, truth, size=size_of(pixels)))
+            else:
+                yield index, (pixels, _video_frame(number, index, picture.truth, pixels))
+
+
+def _video_frame(number: int, index: int, truth: Truth | None, pixels: Array) -> Frame:
+    truth = None if truth is None else replace(truth, outlines=None)
+    return Frame(number, index, truth, size=size_of(pixels))
+
+
+def _read(picture: Picture) -> Array:
+    if isinstance(picture, LoadedPicture):
+        return picture.pixels
+    return read_image(picture.path, picture.size)

@@ -3,9 +3,8 @@
 import os
 from collections.abc import Iterator
 from datetime import timedelta
-from typing import Any, NamedTuple, TypeVar
-
-import torch.distributed as distributed
+from types import ModuleType
+from typing import NamedTuple, TypeVar
 
 Item = TypeVar("Item")
 
@@ -13,12 +12,11 @@ Item = TypeVar("Item")
 class Ranks(NamedTuple):
     rank: int = 0
     size: int = 1
-    local: int = 0
 
-    def from_first(self, value: Any) -> Any:
+    def from_first(self, value: Item) -> Item:
         box = [value]
         if self.size > 1:
-            distributed.broadcast_object_list(box)
+            _distributed().broadcast_object_list(box)
         return box[0]
 
     def gathered(self, items: Iterator[Item]) -> Iterator[Item]:
@@ -26,13 +24,13 @@ class Ranks(NamedTuple):
         while True:
             offers = [next(items, None)] * self.size
             if self.size > 1:
-                distributed.all_gather_object(offers, offers[0])
+                _distributed().all_gather_object(offers, offers[0])
             made = [item for item in offers if item is not None]
             if not made:
                 break
             yield from made
         if self.size > 1:
-            distributed.barrier()  # no rank leaves while another is still reading
+            _distributed().barrier()  # no rank leaves while another is still reading
 
 
 def join() -> Ranks:
@@ -40,6 +38,13 @@ def join() -> Ranks:
         return Ranks()
     # Only pickled arrays travel, so gloo serves GPUs too. The group lasts as long as the process:
     # destroying it straight after a gather can deadlock on the interpreter lock.
-    distributed.init_process_group("gloo", timeout=timedelta(hours=3))
-    local = int(os.environ.get("LOCAL_RANK", 0))
-    return Ranks(distributed.get_rank(), distributed.get_world_size(), local)
+    distributed = _distributed()
+    if not distributed.is_initialized():
+        distributed.init_process_group("gloo", timeout=timedelta(hours=3))
+    return Ranks(distributed.get_rank(), distributed.get_world_size())
+
+
+def _distributed() -> ModuleType:
+    from torch import distributed  # a single process needs no torch
+
+    return distributed

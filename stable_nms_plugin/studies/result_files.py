@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -18,10 +17,7 @@ from ..formats.mot import read_mot
 from ..formats.mot_results import TABLE_SUFFIXES, match_mot_results
 from ..formats.mot_rows import NO_VALUE
 from ..formats.result_videos import ResultVideo, frames_near, is_json, open_results
-from ..measures.stability import ERRORS, Scoring
-from .provenance import provenance
-from .store import claim, digest
-from .summary import summarise_runs
+from ..measures.stability import Scoring
 
 # No track survives this many empty frames, so the rest of a longer gap changes no figure.
 _LONGEST_GAP = 100
@@ -166,37 +162,3 @@ def _counted_like(baseline: ResultVideo, video: ResultVideo) -> ResultVideo:
         return video
     frames = {index + 1: detections for index, detections in video.frames.items()}
     return replace(video, frames=frames, length=video.length + 1, first=0)
-
-
-def score(
-    truth: Path, results: list[Path], scoring: Scoring, out: Path, overwrite: bool
-) -> dict[str, Any]:
-    for path in [truth, *results]:
-        if path.resolve() == (out / "results.json").resolve():
-            raise InputError(f"--out {out} would replace {path}; choose another folder")
-    labels = read_result_files(truth, results, scoring)
-    runs, names = list(labels.runs), [path.name for path in results]
-    fingerprint = digest(*labels.files)
-    found = (f.detections for _, frames in runs for f in frames)
-    detections = digest(
-        names, *(column for one in found for column in (one.boxes, one.scores, one.labels))
-    )
-    identity = {"data": fingerprint, "detections": detections, "scoring": digest(scoring)}
-    claim(out, identity, overwrite)
-    summary = summarise_runs(runs, scoring, labels.classes)
-    notes = labels.notes
-    if not labels.moving:  # one-frame trajectories would all look perfectly steady
-        summary |= {"best": None, "welch": []}
-        for run in summary["runs"]:
-            run["stability"] |= dict.fromkeys(ERRORS) | {"classes": {}, "sizes": {}}
-            run.pop("paired_p", None)
-            run.get("change", {}).pop("SE", None)
-    kind = "video" if labels.moving else "images"
-    data = {
-        "path": str(truth),
-        "fingerprint": fingerprint,
-        "clips": summary["sequences"],
-        "kind": kind,
-        "motion": None,
-    }
-    return provenance(scoring) | {"data": data, "notes": notes} | summary

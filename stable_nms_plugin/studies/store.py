@@ -1,78 +1,18 @@
-"""A study's folder: whose it is, and the detections stored so far. See docs/formats.md."""
+"""The detections that a study has made so far, in parts. See docs/stored-files.md."""
 
-import io
-import json
-import os
-import zipfile
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..core.boxes import Array
 from ..core.detections import Detections
 from ..core.errors import InputError
-from ..core.fingerprints import digest  # noqa: F401
 from ..core.frames import Frame, Truth
-from ..formats.files import read_json
-
-FORMAT = 1
-_OUTPUTS = (
-    "run.json",
-    "results.json",
-    "report.html",
-    "results.md",
-    "comparison.mp4",
-    "before_after.png",
-)
-_TRUTH = ("boxes", "labels", "ids", "roles", "areas")
-
-
-def write_whole(path: Path, content: bytes) -> None:
-    """Write so that a run killed at any moment leaves the old file or the new one, never a part."""
-    partial = path.with_name(f"{path.name}.partial")
-    with partial.open("wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-    partial.replace(path)
-
-
-def read_stored(path: Path) -> dict[str, Any]:
-    content = read_json(path)
-    version = content.get("format") if isinstance(content, dict) else None
-    if version != FORMAT:
-        newer = isinstance(version, int) and version > FORMAT
-        cause = (
-            f"format {version} needs a newer stable-nms" if newer else "not written by stable-nms"
-        )
-        raise InputError(f"{path}: {cause}")
-    return content
-
-
-def claim(folder: Path, identity: dict[str, str], overwrite: bool) -> None:
-    """Make `folder` this run's, unless it holds another's and `overwrite` is not given."""
-    record = folder / "run.json"
-    present = [folder / name for name in _OUTPUTS if (folder / name).exists()]
-    if present and not overwrite:
-        stored = read_stored(record).get("identity", {}) if record.exists() else {}
-        changed = [name for name in identity if stored.get(name) != identity[name]]
-        if not changed:
-            return
-        raise InputError(
-            f"{folder} holds another run"
-            + (f", with other {', '.join(changed)}" if stored else "")
-            + ". Choose another --out, or pass --overwrite"
-        )
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        for path in [*present, *folder.glob("results-*.csv")] if present else []:
-            path.unlink()
-        write_whole(record, json.dumps({"format": FORMAT, "identity": identity}, indent=1).encode())
-    except OSError as error:
-        raise InputError(f"--out {folder}: {error.strerror}") from error
+from ..formats.stored import decode_arrays, encode_arrays, pack, unpack
+from .folder import PartFiles
+from .format1 import unpack_table
 
 
 @dataclass
@@ -86,116 +26,80 @@ class Part:
 
     def encode(self) -> bytes:
         unknown = np.full((3, 3), np.nan)
-        arrays: dict[str, Any] = {
-            "format": FORMAT,
+        arrays: dict[str, ArrayLike] = {
             "problems": np.array(self.problems, str),
             "frames": [(f.sequence, f.index, f.group, *(f.size or (0, 0))) for f in self.frames],
             "homographies": [
                 unknown if f.homography is None else f.homography for f in self.frames
             ],
         }
-        if self.frames and self.frames[0].truth is not None:
-            truths = [frame.labelled for frame in self.frames]
-            arrays["truth"] = _stack([[getattr(t, name) for name in _TRUTH] for t in truths])
-        for number, found in enumerate(zip(*self.detections)):
-            columns = [
-                [d.boxes, d.scores, d.labels] + [d.landmarks] * (d.landmarks is not None)
-                for d in found
+        if self.frames[0].truth is not None:
+            tables = [
+                np.column_stack([np.full(len(t), row), t.boxes, t.labels, t.ids, t.roles, t.areas])
+                for row, t in enumerate(frame.labelled for frame in self.frames)
             ]
-            arrays[f"setting{number}"] = _stack(columns).astype(np.float32)
-        file = io.BytesIO()
-        np.savez(file, **arrays)
-        return file.getvalue()
+            arrays["truth"] = np.concatenate(tables)
+        for number, found in enumerate(zip(*self.detections)):
+            arrays |= pack(found, f"setting{number}")
+        return encode_arrays(arrays)
 
 
 class Store:
-    """The parts in a folder. A part's name is a fingerprint of all that went into it."""
+    """The parts of one run, in a folder or in memory. `names` are those that it is made of."""
 
-    def __init__(self, folder: Path, clip_keys: Sequence[str]) -> None:
-        self.folder, self.clip_keys = folder / "detections", clip_keys
-        self._frames: dict[Path, list[Frame]] = {}
+    def __init__(self, parts: PartFiles | dict[str, bytes], names: Iterable[str] = ()) -> None:
+        self._parts, self.names = parts, set(names)
+        self._frames: dict[str, list[Frame]] = {}
 
-    def finished(self) -> set[str]:
-        """The names of the parts that this run can use. Those of other runs are removed."""
-        self.folder.mkdir(exist_ok=True)
-        keys, names = set(self.clip_keys), set()
-        for path in self.folder.glob(f"{'[0-9a-f]' * 24}-*.npz*"):
-            if path.suffix == ".npz" and path.name[:24] in keys and zipfile.is_zipfile(path):
-                names.add(path.stem)
-            else:
-                path.unlink()
-        return names
+    def reuse(self, keys: Sequence[str]) -> None:
+        """Take over the whole parts of these clips. One with a failed read is made again."""
+        wanted = set(keys)
+        for name in (name for name in self._parts if name.partition("-")[0] in wanted):
+            try:
+                if not len(self._arrays(name, "")["problems"]):
+                    self.names.add(name)
+            except (InputError, KeyError):
+                continue
 
-    def save(self, name: str, content: bytes) -> None:
-        write_whole(self.folder / f"{name}.npz", content)
-
-    def problems(self) -> list[str]:
-        return [str(text) for path in self._paths() for text in _read(path, "problems")]
+    def add(self, part: Part) -> None:
+        self._parts[part.name] = part.encode()
+        self.names.add(part.name)
 
     def frames(self, setting: int) -> list[Frame]:
-        """All frames, in order, with the detections of one setting."""
-        result = []
-        for path in self._paths():
-            if path not in self._frames:
-                self._frames[path] = _read_frames(path)
-            frames = self._frames[path]
-            tables = _unstack(_read(path, f"setting{setting}"), len(frames)) if frames else []
-            for frame, rows in zip(frames, tables):
-                points = rows[:, 6:].reshape(len(rows), rows.shape[1] // 2 - 3, 2)
-                found = Detections(
-                    rows[:, :4],
-                    rows[:, 4],
-                    rows[:, 5].astype(np.int64),
-                    points if points.shape[1] else None,
+        """All frames, in order, with the detections of one setting before the stabiliser."""
+        result: list[Frame] = []
+        key = f"setting{setting}"
+        for name in self.names:
+            if name not in self._frames:
+                self._frames[name] = _frames(self._arrays(name, ("frames", "truth", "homog")))
+            frames, arrays = self._frames[name], self._arrays(name, key)
+            if frames:
+                found = (
+                    unpack_table(arrays[key], len(frames)) if key in arrays else unpack(arrays, key)
                 )
-                result.append(frame.with_detections(found))
-        return result
+                result += map(Frame.with_detections, frames, found)
+        return sorted(result, key=lambda frame: (frame.sequence, frame.index))
 
-    def _paths(self) -> list[Path]:
-        order = {key: place for place, key in enumerate(self.clip_keys)}
-        paths = [path for path in self.folder.glob("*.npz") if path.name[:24] in order]
-        return sorted(paths, key=lambda path: (order[path.name[:24]], path.name))
-
-
-def _read(path: Path, name: str) -> Any:
-    try:
-        with np.load(path) as arrays:
-            return arrays.get(name)
-    except (zipfile.BadZipFile, ValueError) as error:
-        raise InputError(f"{path} is damaged ({error}): delete it and run again") from error
+    def _arrays(self, name: str, prefix: str | tuple[str, ...]) -> dict[str, Array]:
+        where = self._parts.path(name) if isinstance(self._parts, PartFiles) else name
+        content = self._parts.get(name)
+        if content is None:
+            raise InputError(f"{where} has gone, so the work is not complete. Run this again")
+        return decode_arrays(content, where, prefix)
 
 
-def _read_frames(path: Path) -> list[Frame]:
-    records, table = _read(path, "frames").tolist(), _read(path, "truth")
-    truths: Iterable[Truth | None] = [None] * len(records)
-    if table is not None:
-        truths = (
-            Truth(rows[:, :4], *rows[:, 4:7].T.astype(np.int64), rows[:, 7])  # type: ignore[call-arg]
-            for rows in _unstack(table, len(records))
+def _frames(arrays: dict[str, Array]) -> list[Frame]:
+    frames = []
+    for row, (sequence, index, group, *size) in enumerate(arrays["frames"].tolist()):
+        truth, warp = None, arrays["homographies"][row]
+        if "truth" in arrays:
+            table = arrays["truth"][arrays["truth"][:, 0] == row]
+            labels, ids, roles = table[:, 5:8].T.astype(np.int64)
+            truth = Truth(table[:, 1:5], labels, ids, roles, table[:, 8])
+        homography = None if np.isnan(warp[0, 0]) else warp
+        frames.append(
+            Frame(
+                sequence, index, truth, group=group, size=(size[0], size[1]), homography=homography
+            )
         )
-    return [
-        Frame(
-            sequence,
-            index,
-            truth,
-            group=group,
-            size=(width, height),
-            homography=None if np.isnan(warp[0, 0]) else warp,
-        )
-        for (sequence, index, group, width, height), truth, warp in zip(
-            records, truths, _read(path, "homographies")
-        )
-    ]
-
-
-def _stack(frames: list[list[Any]]) -> Array:
-    """One table of all frames' columns, each row led by its frame's position."""
-    tables = []
-    for position, columns in enumerate(frames):
-        flat = [c.reshape(len(c), int(np.prod(c.shape[1:]))) for c in columns]
-        tables.append(np.hstack([np.full((len(flat[0]), 1), position), *flat]))
-    return np.concatenate(tables)
-
-
-def _unstack(table: Array, count: int) -> list[Array]:
-    return np.split(table[:, 1:], np.searchsorted(table[:, 0], np.arange(1, count)))
+    return frames

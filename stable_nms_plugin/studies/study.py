@@ -1,154 +1,146 @@
-"""One detector, some footage, several settings: run it, or go on where it stopped."""
+"""One detector, some footage and several settings: run them, or continue where a run stopped."""
 
 import itertools
-from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict
 from functools import cached_property
-from importlib.metadata import version
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
+from ..adapters.loading import GivenDetector
 from ..core.errors import InputError
+from ..core.fingerprints import digest, source_digest
 from ..core.frames import Frame, by_sequence
 from ..measures.stability import Scoring
 from ..pipeline.detector import Detector
+from ..pipeline.pipeline import Pipeline
 from ..pipeline.settings import Setting
-from ..video.stabilizer import VideoStabilizer
+from .folder import PartFiles
 from .footage import Footage
-from .provenance import provenance
-from .store import FORMAT, Part, Store, claim, digest
+from .ranks import Ranks
+from .record import Record, provenance
+from .store import Part, Store
 
-if TYPE_CHECKING:
-    from .ranks import Ranks
-
-_PACKAGE = Path(__file__).parents[1]  # installs from git can differ under one version number
 _PART_FRAMES = 100  # of a video; a still's sequence is one part
-Progress = Callable[[int, int], None]  # frames done, of how many
+
+#: Called with the number of frames done and the total.
+Progress = Callable[[int, int], None]
 
 
-@dataclass
 class Study:
-    name: str  # the detector's, as the user gave it
-    detector: Detector
-    footage: Footage
-    settings: list[Setting]
-    scoring: Scoring
-    out: Path
+    def __init__(
+        self,
+        given: GivenDetector,
+        detector: Detector,
+        footage: Footage,
+        settings: Sequence[Setting],
+        scoring: Scoring,
+    ) -> None:
+        self.given, self.detector, self.footage = given, detector, footage
+        self.settings, self.scoring = list(settings), scoring
+        self.pipelines = [detector.pipeline(setting) for setting in settings]
+        for setting in settings:
+            if setting.video is not None and footage.motion.sweeps:
+                raise InputError(
+                    f"{setting.name}: a sweep is no video, so +video can't take effect. Use"
+                    " --camera"
+                )
+        self.classes = footage.dataset.classes or detector.classes
+        self.store = Store({})
+        self.problems: list[str] = []
+        self._fingerprint = detector.fingerprint()
 
-    def __post_init__(self) -> None:
-        for setting in self.settings:
-            setting.plan(self.detector.stages)
-            if _stabiliser(setting) and self.footage.motion.sweeps:
-                raise InputError(f"{setting.name}: a sweep is no video; use +video with --camera")
+    def identity(self, purpose: object = None) -> dict[str, str]:
+        """What tells this run from another. `purpose` is whatever else decides its results."""
+        return self._work | {
+            "data": digest(self._clips),
+            "scoring": digest(self.scoring, purpose),
+            "settings": digest(self._work["settings"], [s.name for s in self.settings]),
+        }
 
-    @cached_property
-    def store(self) -> Store:
-        work = digest(self._work)
-        return Store(self.out, [digest(work, key) for key in self._clips])
-
-    def run(self, ranks: "Ranks", progress: Progress, overwrite: bool, purpose: Any = None) -> None:
-        """Store every setting's detections. `purpose` is whatever else tells this run apart."""
-        finished = None
-        if ranks.rank == 0:
-            mine = {
-                "data": digest(self._clips),
-                "scoring": digest(self.scoring, purpose),
-                "settings": digest(self._work["settings"], [s.name for s in self.settings]),
-            }
-            claim(self.out, self._work | mine, overwrite)
-            finished = self.store.finished()
-        finished = ranks.from_first(finished)
+    def run(self, ranks: Ranks, parts: PartFiles | None, progress: Progress | None) -> None:
+        """Store every setting's detections, in `parts` or else in memory."""
+        if parts is not None:
+            self.store = Store(parts)
+            if self._fingerprint is not None:
+                self.store.reuse(self._keys)
+        finished = ranks.from_first(set(self.store.names))
         lengths = [self.footage.length(number) for number in self.footage.numbers]
+        total = sum(lengths)
         done = sum(
             self._part_name(place, index) in finished
             for place, length in enumerate(lengths)
             for index in range(length)
         )
 
-        def advance(frames: int) -> None:
+        def advance() -> None:
             nonlocal done
-            done += frames
-            progress(done, sum(lengths))
+            done += ranks.size
+            if progress and ranks.rank == 0:
+                progress(min(done, total), total)
 
-        advance(0)
         places = range(ranks.rank, len(lengths), ranks.size)
-        parts = (
-            part
-            for place in places
-            for part in self._parts(place, finished, lambda: advance(ranks.size))
-        )
-        for name, content in ranks.gathered((part.name, part.encode()) for part in parts):
-            if ranks.rank == 0:
-                self.store.save(name, content)
+        mine = (part for place in places for part in self._parts(place, finished, advance))
+        for part in ranks.gathered(mine):
+            self.problems += part.problems
+            if ranks.rank == 0 and part.frames:
+                self.store.add(part)
+        if ranks.rank == 0 and not self.store.names:
+            raise InputError("\n".join(["no frame could be read:", *self.problems[:5]]))
 
     def frames(self, setting: int) -> list[Frame]:
         """The frames with one setting's final detections."""
-        frames, stabiliser = self.store.frames(setting), _stabiliser(self.settings[setting])
-        if not frames:
-            raise InputError("no frame could be read:\n" + "\n".join(self.store.problems()[:5]))
-        if stabiliser is None:
-            return frames
-        result = []
-        for sequence in by_sequence(frames):
-            stabiliser.reset()
-            for frame in sequence:
-                steady = stabiliser.update(frame.detections)
-                result.append(frame.with_detections(steady))
-        return result
+        return steadied(self.store.frames(setting), self.pipelines[setting])
 
-    def record(self) -> dict[str, Any]:
-        """What `results.json` says of how its figures came about."""
+    def frames_of(self, name: str) -> list[Frame]:
+        return self.frames([setting.name for setting in self.settings].index(name))
+
+    def record(self) -> Record:
+        """What `results.json` says about how its figures were made."""
         footage, moving = self.footage, self.footage.dataset.moving
+        motion = asdict(footage.motion) | {"name": footage.motion.describe()}
         return provenance(self.scoring) | {
             "detector": {
-                "name": self.name,
+                "name": self.given.name,
                 "stages": [stage.name for stage in self.detector.stages],
-                "weights": self._work["weights"],
+                "weights": self._fingerprint,
+                "options": self.given.as_options(),
             },
             "data": {
                 "path": str(footage.dataset.path),
                 "fingerprint": digest(self._clips),
                 "clips": len(footage.numbers),
                 "kind": "video" if moving else "images",
-                "motion": None
-                if moving
-                else asdict(footage.motion) | {"name": footage.motion.describe()},
+                "motion": None if moving else motion,
             },
-            "unreadable": self.store.problems(),
+            "parts": sorted(self.store.names),
+            "unreadable": self.problems,
+            "notes": [*footage.dataset.notes, *self.detector.notes(self.settings)],
         }
 
     @cached_property
     def _work(self) -> dict[str, str]:
         """All that decides the detections, other than the data."""
-        plans = [(s.plan(self.detector.stages), s.views) for s in self.settings]
         return {
-            "versions": digest(FORMAT, *sorted(_PACKAGE.rglob("*.py")), version("torch")),
-            "weights": self.detector.fingerprint() or "",
-            "settings": digest(plans),
+            "versions": source_digest(),
+            "detector": self._fingerprint or self.detector.resume_key() or digest(self.given.name),
+            "settings": digest([(p.plan, p.setting.views) for p in self.pipelines]),
             "frames": digest(self.footage.motion),
         }
 
     @cached_property
     def _clips(self) -> list[str]:
-        keys = []
-        for number in self.footage.numbers:
-            clip = self.footage.dataset.clips[number]
-            labels: list[Any] = [picture.size for picture in clip.pictures]
-            for truth in (p.truth for p in clip.pictures if p.truth is not None):
-                labels += [*vars(replace(truth, outlines=None)).values()]
-                labels += [] if truth.outlines is None else list(truth.outlines)
-            keys.append(digest(number, clip.name, *clip.files, *labels))
-        return keys
+        return [self.footage.fingerprint(number) for number in self.footage.numbers]
+
+    @cached_property
+    def _keys(self) -> list[str]:
+        return [digest(self._work, clip) for clip in self._clips]
 
     def _part_name(self, place: int, index: int) -> str:
         stretch = index // _PART_FRAMES if self.footage.dataset.moving else 0
-        return f"{self.store.clip_keys[place]}-{stretch:05}"
+        return f"{self._keys[place]}-{stretch:05}"
 
     def _parts(self, place: int, finished: set[str], tick: Callable[[], None]) -> Iterator[Part]:
         number = self.footage.numbers[place]
-        frames = self.footage.frames(
-            number, lambda index: self._part_name(place, index) in finished
-        )
+        frames = self.footage.frames(number, lambda n: self._part_name(place, n) in finished)
         for name, stretch in itertools.groupby(
             frames, lambda item: self._part_name(place, item[0])
         ):
@@ -163,7 +155,11 @@ class Study:
             yield part
 
 
-def _stabiliser(setting: Setting) -> VideoStabilizer | None:
-    if setting.video is None:
-        return None
-    return VideoStabilizer(**dict(setting.video))
+def steadied(frames: list[Frame], pipeline: Pipeline) -> list[Frame]:
+    """Take each sequence through the pipeline's steps over time."""
+    result: list[Frame] = []
+    for sequence in by_sequence(frames):
+        shown = [pipeline.update(frame.detections, frame.size) for frame in sequence]
+        found = [one for one in shown if one is not None] + pipeline.flush()
+        result += map(Frame.with_detections, sequence, found)
+    return result

@@ -1,4 +1,4 @@
-"""From the command line's words about data and motion to `Footage`."""
+"""From the options about data and motion to `Footage`."""
 
 import re
 from dataclasses import dataclass, replace
@@ -8,13 +8,14 @@ from ..core.errors import MAX_FRAMES, InputError, check_choice, check_limit
 from ..formats.discover import read_dataset
 from ..sequences.labels import LABEL_STYLES
 from .footage import Footage, Motion
+from .in_memory import Images, dataset_of
 
 
 @dataclass(frozen=True)
-class Source:
+class DataOptions:
     """Each field is the option of that name, or None where it was not given."""
 
-    data: Path
+    data: Path | Images
     split: str | None = None
     events: str | None = None
     images: str | None = None
@@ -27,15 +28,21 @@ class Source:
 
     def footage(self) -> Footage:
         motion = self._motion()
-        events = None if self.events is None else _numbers("--events", self.events)
-        dataset = read_dataset(self.data, self.split, events)
+        if isinstance(self.data, Path):
+            events = None if self.events is None else _numbers("--events", self.events)
+            dataset = read_dataset(self.data, self.split, events, labels=self.labels != "none")
+        else:
+            self._refuse("split", "events", because="the data is in memory")
+            dataset = dataset_of(self.data)
         if dataset.moving:
-            self._refuse("camera", "sweep", because=f"{self.data} is video, which moves by itself")
+            self._refuse(
+                "camera", "sweep", because=f"{dataset.path} is video, which moves by itself"
+            )
         if self.labels == "none":
             dataset = dataset.without_labels()
         elif dataset.moving or dataset.classes is None:
-            self._refuse("labels", because=f"{self.data} has no labelled stills to warp")
-        numbers = range(len(dataset.clips))[_slice(self.images or ":")]
+            self._refuse("labels", because=f"{dataset.path} has no labelled stills to warp")
+        numbers = range(len(dataset.clips))[_slice(":" if self.images is None else self.images)]
         if not numbers:
             raise InputError(f"--images {self.images} leaves none of {len(dataset.clips)}")
         return Footage(dataset, motion, numbers)
@@ -53,9 +60,13 @@ class Source:
         if self.sweep is not None:
             sweeps = tuple(dict.fromkeys(name.strip() for name in self.sweep.split(",")))
             return replace(
-                motion, sweeps=sweeps, amounts=_numbers("--amounts", self.amounts or "1-32")
+                motion,
+                sweeps=sweeps,
+                amounts=_numbers("--amounts", "1-32" if self.amounts is None else self.amounts),
             )
         if self.camera is not None:
+            if (self.seed or 0) < 0 or (self.frames is not None and self.frames < 2):
+                raise InputError("--frames must be 2 or more, and --seed must be 0 or more")
             return replace(
                 motion, camera=self.camera, length=self.frames or motion.length, seed=self.seed or 0
             )
@@ -76,11 +87,11 @@ def _numbers(option: str, text: str) -> tuple[float, ...]:
         elif re.fullmatch(r"-?\d*\.?\d+", part):
             numbers.append(float(part))
         else:
-            raise InputError(f"{option} takes numbers and ranges, as 1,2,40-60; got {part!r}")
+            raise InputError(f"{option} takes numbers and ranges, such as 1,2,40-60; got {part!r}")
     return tuple(sorted(set(numbers)))
 
 
 def _slice(text: str) -> slice:
     if not re.fullmatch(r"(-?\d+)?:(-?\d+)?(:([1-9]\d*)?)?", text):
-        raise InputError(f"--images takes a slice, as :100 or 1::2; got {text!r}")
+        raise InputError(f"--images takes a slice, such as :100 or 1::2; got {text!r}")
     return slice(*(int(part) if part else None for part in text.split(":")))

@@ -1,0 +1,108 @@
+"""What `compare`, `tune` and `score` return."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields
+from functools import partial
+from pathlib import Path
+
+from ..core.errors import InputError
+from ..core.frames import Frame
+from ..report.output import notebook_html
+from ..report.verdict import Verdict, verdict, warnings
+from ..studies.record import Record, figure
+from ..studies.reopening import explaining_damage, read_record, stored_frames
+
+
+@dataclass(frozen=True)
+class Figures:
+    """The main figures of one setting or file. Those that are undefined are None.
+
+    Errors, AP and recall are fractions. The first group needs labels, and the second does not.
+    """
+
+    name: str
+    SE: float | None
+    """The stability error, FE + CPE + SRE. Lower is steadier."""
+    FE: float | None
+    """The fragment error: how often an object changes between found and missed."""
+    CPE: float | None
+    """The centre position error: how much a box's centre varies about its label."""
+    SRE: float | None
+    """The scale and ratio error: how much a box's size and shape vary."""
+    N: int | None
+    """The number of objects that were found at least once."""
+    recall: float | None
+    AP: float | None
+    """COCO's average precision."""
+    AP50: float | None
+
+    unsteadiness: float | None
+    """Flicker plus jitter, measured by linking the detections to each other."""
+    flicker: float | None
+    jitter: float | None
+    jitter_pixels: float | None
+    landmark_jitter: float | None
+    mask_jitter: float | None
+    lag: float | None
+    """The number of frames by which the boxes trail the raw detections."""
+
+
+@dataclass(frozen=True, repr=False)
+class Results:
+    """The figures of each setting, and the verdict. A notebook shows them as a table.
+
+    `results["stable"]` gives the figures of one setting.
+    """
+
+    runs: list[Figures]
+    """One for each setting or file, with the baseline first."""
+    verdict: Verdict
+    best: str | None
+    """The setting to switch to, or None if there is none."""
+    snippet: str | None
+    """Code or a config that uses the most promising setting."""
+    warnings: list[str]
+    passed: bool
+    """Whether every condition of `require` is met."""
+    record: Record
+    """Everything that was measured, as `results.json` holds it."""
+    _frames: Callable[[str], list[Frame]] | None = field(default=None, compare=False)
+
+    def __getitem__(self, name: str) -> Figures:
+        return {run.name: run for run in self.runs}[name]
+
+    def frames(self, name: str) -> list[Frame]:
+        """Every frame that was measured, with the final detections of one setting."""
+        if self._frames is None:
+            raise InputError("score keeps no detections. They are in the files that it was given")
+        return self._frames(self[name].name)
+
+    def __repr__(self) -> str:
+        return str(self.verdict)
+
+    def _repr_html_(self) -> str:
+        return notebook_html(self.record)
+
+
+def results_of(record: Record, frames: Callable[[str], list[Frame]] | None = None) -> Results:
+    names = [one.name for one in fields(Figures)]
+    return Results(
+        [Figures(*(figure(run, name) for name in names)) for run in record["runs"]],
+        verdict(record),
+        record["best"],
+        record.get("snippet"),
+        warnings(record),
+        all(check["met"] for check in record.get("requirements", [])),
+        record,
+        frames,
+    )
+
+
+def load_results(folder: str | os.PathLike[str]) -> Results:
+    """Open the results that this or any earlier release wrote to a folder."""
+    path = Path(folder)
+    with explaining_damage(path):
+        record = read_record(path)
+        frames = partial(stored_frames, path, record) if "detector" in record else None
+        return results_of(record, frames)
