@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from .core.detections import Detections, Field, Kind
     from .core.errors import InputError
     from .nms.operator import multi_nms
+    from .studies.smoothing import smooth
     from .video.stabilizer import VideoStabilizer
 
 __all__ = [
@@ -22,6 +23,7 @@ __all__ = [
     "load_results",
     "multi_nms",
     "score",
+    "smooth",
     "tune",
 ]
 __version__ = "0.2.0"
@@ -33,6 +35,7 @@ _MODULES = {
     ".core.detections": ("Detections", "Field", "Kind"),
     ".core.errors": ("InputError",),
     ".nms.operator": ("multi_nms",),
+    ".studies.smoothing": ("smooth",),
     ".video.stabilizer": ("VideoStabilizer",),
 }
 

@@ -8,6 +8,7 @@ from PIL import Image
 from typer.testing import CliRunner
 
 from stable_nms_plugin.cli import app
+from stable_nms_plugin.measures import Truth
 
 ROOT = Path(__file__).parent.parent
 TORCHRUN = ["-m", "torch.distributed.run", "--local-addr=127.0.0.1"]
@@ -105,3 +106,21 @@ def mot_sequence(folder, image, box, length=6):
         rows.append(f"{index + 1},1,{x + 2 * index + 1},{y + 1},{right - x},{bottom - y},1,1,1\n")
     (folder / "gt/gt.txt").write_text("".join(rows))
     return folder
+
+
+def scene(step, speed=1):
+    """A white square on dark noise, which moves to the right, and its label."""
+    image = np.random.default_rng(step).integers(0, 60, (120, 240, 3), np.uint8)
+    left = 20 + speed * step
+    image[30:80, left : left + 40] = 255
+    return image, Truth.of([[left, 30, left + 40, 80]])
+
+
+def find_square(image):
+    """A small detector for `scene`: a cluster of noisy candidates that depend on the pixels."""
+    rows, columns = np.nonzero(image[..., 0] > 200)
+    if not len(rows):
+        return None
+    rng = np.random.default_rng(int(image.sum()))
+    box = np.array([columns.min(), rows.min(), columns.max() + 1, rows.max() + 1])
+    return box + rng.normal(0, 1.5, (12, 4)), rng.uniform(0.5, 1, 12)

@@ -223,7 +223,8 @@ def _excess(record: Record, name: str, run: Record, base: Record) -> str:
     if name == "lag":
         return f"its boxes lag by {run['lag']:.1f} frames (the limit is {limit:g})"
     if name == "boxes":
-        return f"it drops {1 - box_count(run) / box_count(base):.0%} of the boxes (the limit is {limit:.0%})"
+        lost = 1 - box_count(run) / box_count(base)
+        return f"it drops {lost:.0%} of the boxes (the limit is {limit:.0%})"
     before, after = (number(name, leading_figure(one, name)).text for one in (base, run))
     return f"{name} falls from {before} to {after} (the limit is a fall of {100 * limit:g})"
 

@@ -59,6 +59,6 @@ had = "torch" in sys.modules
 import numpy as np, stable_nms_plugin as plugin
 kept = plugin.multi_nms(np.float32([[0, 0, 9, 9]] * 2), np.float32([1, 2]))
 print(kept.indices, had == ("torch" in sys.modules))
-import stable_nms_plugin.commands, stable_nms_plugin.adapters.torchvision
+import stable_nms_plugin.api.measuring, stable_nms_plugin.adapters.torchvision
 """
     assert "[1] True" in python("-c", code)

@@ -58,14 +58,14 @@ def test_names_stay_text_and_the_page_stands_alone(tmp_path):
 
 def test_format_1_still_opens(tmp_path):
     shutil.copy(Path(__file__).with_name("format_1.json"), tmp_path / "results.json")
-    assert "stable lowers SE by" in command("report", tmp_path)
+    assert "stable lowers the stability error (SE) by" in command("report", tmp_path)
     text = Page(tmp_path / "report.html").text
-    assert all(title in text for title in ("moved most", "Sweeps", "how sure", "Welch", "By class"))
+    assert all(title in text for title in ("moved most", "Sweeps", "How sure", "Welch", "By class"))
 
 
 @pytest.mark.parametrize(
     ("content", "message"),
-    [({"format": 2}, "needs a newer"), ([], "not written by"), ({"format": 1}, "not whole")],
+    [({"format": 3}, "needs a newer"), ([], "not written by"), ({"format": 1}, "not whole")],
 )
 def test_other_files_are_refused(tmp_path, content, message):
     (tmp_path / "results.json").write_text(json.dumps(content))

@@ -24,8 +24,10 @@ def portraits(photo, tmp_path):
 
 @pytest.fixture
 def frames_seen(monkeypatch):
+    """Counts the frames that a study measures. Timing a setting is no such frame."""
     seen, detect = [], MTCNNDetector.detect
     monkeypatch.setattr(MTCNNDetector, "detect", lambda *given: seen.append(1) or detect(*given))
+    monkeypatch.setattr(MTCNNDetector, "seconds_per_frame", lambda *given: 0.0)
     return seen
 
 
@@ -37,7 +39,7 @@ def test_the_results_and_a_report_made_again_from_them_alone(portraits, tmp_path
     results = compare(portraits, tmp_path / "out")
     stock, stable = results["runs"]
     assert (results["format"], results["best"], results["frames"], stock["stability"]["N"]) == (
-        1,
+        2,
         stable["name"],
         48,
         12,
@@ -47,7 +49,7 @@ def test_the_results_and_a_report_made_again_from_them_alone(portraits, tmp_path
     assert [len(boxes) for boxes in results["examples"][0]["boxes"]] == [4, 4]
     (tmp_path / "copy").mkdir()
     shutil.copy(tmp_path / "out/results.json", tmp_path / "copy")
-    assert "stable lowers SE by" in command("report", tmp_path / "copy")
+    assert "Switch to stable." in command("report", tmp_path / "copy")
     for name in ("report.html", "results.md", "results-stability.csv"):
         assert (tmp_path / "copy" / name).read_bytes() == (tmp_path / "out" / name).read_bytes()
 
@@ -122,9 +124,8 @@ def test_another_run_is_not_overwritten_and_changed_data_is_not_reused(
 
 
 def test_work_is_not_reused_after_an_upgrade(portraits, tmp_path, frames_seen, monkeypatch):
-    monkeypatch.setattr("stable_nms_plugin.studies.study._PACKAGE", tmp_path)
     for code in ("old", "old", "new"):
-        (tmp_path / "module.py").write_text(code)
+        monkeypatch.setattr("stable_nms_plugin.studies.study.source_digest", code.strip)
         compare(portraits, tmp_path / "out", "--images", ":1", "--overwrite")
     assert len(frames_seen) == 8
 
@@ -193,15 +194,13 @@ def test_camera_paths_and_labelled_video(portraits, photo, tmp_path):
 
 @pytest.mark.slow
 def test_a_truncated_video_is_measured_named_and_rendered(photo, tmp_path):
-    pytest.importorskip("cv2")
+    pytest.importorskip("av")
     path, small = tmp_path / "vidéo 1.avi", photo[:200:2, ::2]
     write_video(path, (np.roll(small, n // 8, 1) for n in range(200)), 25)
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
     results = compare(path, tmp_path / "out", "--nms", "greedy,stable+video", "--render")
     assert 100 < results["frames"] < 200 and "ends after" in results["unreadable"][0]
-    assert results["best"] == "stable+video" and "can&#39;t see lag" in (
-        tmp_path / "out/report.html"
-    ).read_text(encoding="utf-8")
+    assert results["best"] == "stable+video" and results["runs"][1]["lag"] < 0.5
     assert sum(1 for _ in VideoFile(tmp_path / "out/comparison.mp4").frames()) == results["frames"]
 
 

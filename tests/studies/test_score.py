@@ -51,7 +51,7 @@ def test_several_coco_result_files_of_a_video(tmp_path):
         image.update(video_id="v", frame_id=frame)
     saved(tmp_path / "gt.json", content)
     video = results_of(*words, out=tmp_path / "video")
-    assert ([run["stability"]["SE"] for run in video["runs"]], video["best"]) == (
+    assert ([run["stability"]["SE"] for run in video["runs"]], video["shown"]) == (
         [1, 0, None],
         "steady.json",
     )

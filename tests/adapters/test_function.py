@@ -1,0 +1,85 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from stable_nms_plugin import InputError, compare
+from tests.support import find_square, python, results_of, scene, widerface_of
+
+STOCK_MTCNN = """
+from facenet_pytorch import MTCNN
+
+mtcnn = MTCNN()
+
+def detect(image):
+    return mtcnn.detect(image)
+"""
+IMAGES = [scene(step)[0] for step in range(2)]
+
+
+def test_stock_mtcnn_as_a_function_gives_the_built_in_hosts_figures(photo, tmp_path):
+    pytest.importorskip("facenet_pytorch")
+    faces, file, scope = widerface_of(photo, tmp_path / "faces", 3), tmp_path / "mine.py", {}
+    file.write_text(STOCK_MTCNN)
+    exec(STOCK_MTCNN, scope)
+    words = ["compare", "--detector", f"{file}:detect", "--data", faces, "--nms", "greedy"]
+    (command_line,) = results_of(*words, out=tmp_path / "out")["runs"]
+    function, host = (
+        compare(detector, faces, nms="greedy")["greedy"] for detector in (scope["detect"], "mtcnn")
+    )
+    for name in ("SE", "N", "recall"):
+        assert command_line["stability"][name] == getattr(function, name)
+        assert getattr(function, name) == pytest.approx(getattr(host, name), abs=1e-4)
+    assert function.AP == host.AP > 0 and function.N == 3
+
+
+@pytest.mark.parametrize(
+    ("returned", "message"),
+    [
+        (np.ones((3, 6)), r"returned ndarray of shape \(3, 6\).*must return boxes \(N, 4\)"),
+        ((np.ones((3, 4)), np.ones(2)), r"scores must be \(3,\)"),
+        ({"bboxes": []}, "a dict of bboxes: it lacks boxes"),
+        (([[5, 5, 9, 9]], [1], [0.5]), "labels must be whole numbers"),
+        (([[5, 5, 9, 9]], [1], ["cat"]), "labels"),
+        (([[50, 50, 9, 9]], [1]), "x, y, width, height"),
+    ],
+)
+def test_a_wrong_return_value_is_described(returned, message):
+    with pytest.raises(InputError, match=message):
+        compare(lambda image: returned, IMAGES)
+
+
+def test_boxes_that_have_been_through_nms_get_a_hint():
+    def final(image):
+        return [column[:1] for column in find_square(image)]
+
+    assert "none+video" in compare(final, IMAGES).warnings[0]
+    assert not compare(find_square, IMAGES).warnings
+
+
+def test_a_function_is_called_once_a_frame_and_its_work_is_never_reused(tmp_path):
+    calls = []
+    for _ in range(2):
+        compare(lambda image: calls.append(1) or find_square(image), IMAGES, out=tmp_path)
+    assert len(calls) == 2 * 4 * len(IMAGES)
+
+
+@pytest.mark.parametrize(
+    ("source", "message"), [("x = 1", "does not define detect"), ("1 / 0", "ZeroDivisionError")]
+)
+def test_a_file_that_gives_no_function_is_named(tmp_path, source, message):
+    (tmp_path / "mine.py").write_text(source)
+    with pytest.raises(InputError, match=message):
+        compare(f"{tmp_path / 'mine.py'}:detect", IMAGES)
+
+
+@pytest.mark.slow
+def test_a_function_is_compared_without_torch(tmp_path):
+    Image.fromarray(IMAGES[0]).save(tmp_path / "a.png")
+    (tmp_path / "mine.py").write_text("from tests.support import find_square")
+    code = "import sys; sys.modules['torch'] = None; from stable_nms_plugin.cli import main; main()"
+    words = ["--detector", f"{tmp_path}/mine.py:find_square", "--data", tmp_path / "a.png"]
+    python("-c", code, "compare", *words, "--out", tmp_path / "out", cwd=Path(__file__).parents[2])
+    assert json.loads((tmp_path / "out/results.json").read_text())["frames"] == 4
