@@ -2,10 +2,12 @@ import io
 import json
 
 import numpy as np
+import pytest
 from pycocotools.coco import COCO
 
 from stable_nms_plugin.core.detections import Detections
 from stable_nms_plugin.formats.results_writers import coco_writer, write_mot_frame
+from tests.formats.test_mot import saved
 
 FOUND = Detections(np.float32([[10, 20, 40.1, 60], [0, 0, 8, 8]]), np.float32([0.9, 0.25]), [0, 2])
 
@@ -36,3 +38,17 @@ def test_pycocotools_opens_the_json_alone_and_as_results(tmp_path):
     assert first["keypoints"] == [15, 25, 2, 16, 26, 1, 0, 0, 0]
     assert coco.annToMask(first)[20:60, 10:40].sum() == first["area"] == 30 * 40
     assert len(coco.loadRes(json.loads(path.read_text())["annotations"]).anns) == 3
+
+
+def test_trackeval_reads_the_rows(tmp_path):
+    trackeval = pytest.importorskip("trackeval")
+    saved(tmp_path / "walk/gt/gt.txt", "".join(f"{n},1,11,21,30.1,40,1,1,1\n" for n in (1, 2)))
+    with saved(tmp_path / "ours/data/walk.txt", "").open("w") as file:
+        for index in range(2):
+            write_mot_frame(file, index, FOUND[:1].with_values(ids=[0]))
+    folders = dict.fromkeys(["GT_FOLDER", "TRACKERS_FOLDER"], str(tmp_path))
+    dataset = trackeval.datasets.MotChallenge2DBox(
+        folders | {"SKIP_SPLIT_FOL": True, "TRACKERS_TO_EVAL": ["ours"], "SEQ_INFO": {"walk": 2}}
+    )
+    data = dataset.get_preprocessed_seq_data(dataset.get_raw_seq_data("ours", "walk"), "pedestrian")
+    assert trackeval.metrics.HOTA().eval_sequence(data)["HOTA"] == pytest.approx(1)
