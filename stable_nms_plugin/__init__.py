@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from .api.measuring import compare, score, tune
     from .api.results import Results, load_results
+    from .api.running import RunResult, run, steady
     from .core.detections import Detections, Field, Kind
     from .core.errors import InputError
     from .nms.operator import multi_nms
@@ -18,12 +19,15 @@ __all__ = [
     "InputError",
     "Kind",
     "Results",
+    "RunResult",
     "VideoStabilizer",
     "compare",
     "load_results",
     "multi_nms",
+    "run",
     "score",
     "smooth",
+    "steady",
     "tune",
 ]
 __version__ = "0.2.0"
@@ -32,6 +36,7 @@ __version__ = "0.2.0"
 _MODULES = {
     ".api.measuring": ("compare", "score", "tune"),
     ".api.results": ("Results", "load_results"),
+    ".api.running": ("RunResult", "run", "steady"),
     ".core.detections": ("Detections", "Field", "Kind"),
     ".core.errors": ("InputError",),
     ".nms.operator": ("multi_nms",),

@@ -5,7 +5,7 @@ import sys
 import typer
 
 from ..core.errors import InputError
-from . import files, measure
+from . import files, measure, run
 from .options import Version
 
 app = typer.Typer(
@@ -15,7 +15,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 for _command in (
-    *(measure.compare, measure.tune, measure.score),
+    *(run.run, measure.compare, measure.tune, measure.score),
     *(files.smooth, files.report, measure.demo, files.configs),
 ):
     app.command()(_command)

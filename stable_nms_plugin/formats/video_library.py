@@ -5,10 +5,15 @@ from typing import Any
 
 from ..core.errors import InputError, require
 
+_OLDEST = 16  # the oldest version of PyAV that was tried and works
+_REMEDY = f'install PyAV with `pip install "av>={_OLDEST}"`'
+
 
 def pyav() -> Any:
-    remedy = "install PyAV with `pip install av`. OpenCV is not used for video files"
-    return require("av", "reading or writing video", remedy)
+    av = require("av", "reading or writing video", f"{_REMEDY}. OpenCV is not used for video files")
+    if int(av.__version__.partition(".")[0]) < _OLDEST:
+        raise InputError(f"PyAV {av.__version__} is too old to read or write video: {_REMEDY}")
+    return av
 
 
 def check_video_support() -> None:
