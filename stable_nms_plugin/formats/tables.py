@@ -67,12 +67,10 @@ class TextTable:
         fields = []
         for position in range(len(self.first_row)):
             name = names.get(position, f"unused {position}")
-            fields.append((name, "f8" if name in numbers else "i4" if name in words else "?"))
+            fields.append((name, "f8" if name in numbers else "i4" if name in words else "U1"))
             if name in words:
                 converters[position] = codes[name].__getitem__
-            elif name not in numbers:
-                converters[position] = bool
-            elif self._decimal_comma:
+            elif name in numbers and self._decimal_comma:
                 converters[position] = self.number
         taken = count()
         try:

@@ -85,9 +85,9 @@ class _Group:
         labelled, end = [], 0
         for frame in frames:
             detections = contenders(frame, score_threshold)
-            truth = frame.labelled[frame.labelled.roles <= Role.CROWD]
-            crowd = truth.roles == Role.CROWD
-            counts = _in_ranges(truth.areas) & (truth.roles == Role.OBJECT)
+            truth = frame.labelled[np.flatnonzero(frame.labelled.roles <= Role.CROWD.value)]
+            crowd = truth.roles == Role.CROWD.value
+            counts = _in_ranges(truth.areas) & (truth.roles == Role.OBJECT.value)
             in_range = _in_ranges(area(detections.boxes))
             rows = slice(end, end := end + len(detections))
             verdicts[..., rows] = _judge(

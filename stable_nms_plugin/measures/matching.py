@@ -15,18 +15,18 @@ _DISTRACTOR_IOU = 0.5
 
 def contenders(frame: Frame, score_threshold: float | None) -> Detections:
     """The frame's detections by score, without those that MOT's rules assign to a distractor."""
-    detections, truth = frame.detections.at_least(score_threshold).by_score(), frame.labelled
-    distractor = truth.roles == Role.DISTRACTOR
-    if not distractor.any():
-        return detections
-    overlap = overlaps(detections, truth)
-    # Only the boxes that a chain of overlaps joins to a distractor can change what it is assigned.
-    near, rivals = _connected(overlap, _DISTRACTOR_IOU, distractor)
-    contested = overlap[near][:, rivals]
-    rows, columns = best_pairs(contested * (contested >= _DISTRACTOR_IOU))
-    kept = np.ones(len(detections), bool)
-    kept[near[rows[distractor[rivals[columns]]]]] = False
-    return detections[kept]
+    detections, truth = frame.detections, frame.labelled
+    order = np.argsort(-detections.scores, kind="stable")
+    if score_threshold is not None:
+        order = order[detections.scores[order] >= score_threshold]
+    distractor = truth.roles == Role.DISTRACTOR.value
+    if distractor.any():
+        near, rivals, contested = _contest(overlaps(detections, truth), order, distractor)
+        rows, columns = best_pairs(contested)
+        kept = np.ones(len(detections), bool)
+        kept[near[rows[distractor[rivals[columns]]]]] = False
+        order = order[kept[order]]
+    return detections[order]
 
 
 def match_objects(overlap: Array, threshold: float, matching: str) -> Array:
@@ -82,14 +82,24 @@ def match_in_order(
 
 
 @kernel
-def _connected(overlap: Array, threshold: float, start: Array) -> tuple[Array, Array]:
-    """The rows and columns that overlaps at or over the threshold join to the `start` columns."""
-    rows, columns = np.zeros(len(overlap), np.bool_), start.copy()
-    pairs, grew = close_pairs(overlap, threshold), True
+def _contest(overlap: Array, order: Array, distractor: Array) -> tuple[Array, Array, Array]:
+    """The rows of `order` and the columns that compete for the distractors, and their overlaps.
+
+    Only boxes that a chain of overlaps joins to a distractor can change what it is assigned.
+    """
+    allowed, rows = np.zeros(len(overlap), np.bool_), np.zeros(len(overlap), np.bool_)
+    allowed[order] = True
+    pairs, columns, grew = close_pairs(overlap, _DISTRACTOR_IOU), distractor.copy(), True
     while grew:
         grew = False
         for pair in range(len(pairs)):
             row, column = pairs[pair, 0], pairs[pair, 1]
-            if rows[row] != columns[column]:
+            if allowed[row] and rows[row] != columns[column]:
                 rows[row] = columns[column] = grew = True
-    return np.nonzero(rows)[0], np.nonzero(columns)[0]
+    near, rivals = order[rows[order]], np.nonzero(columns)[0]
+    contested = np.zeros((len(near), len(rivals)))
+    for i, row in enumerate(near):
+        for j, column in enumerate(rivals):
+            if overlap[row, column] >= _DISTRACTOR_IOU:
+                contested[i, j] = overlap[row, column]
+    return near, rivals, contested

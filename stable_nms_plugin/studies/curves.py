@@ -30,11 +30,12 @@ def detection_curves(
     )
     passed = correct[scores >= confidence]
     precision, recall = passed.sum() / max(len(passed), 1), passed.sum() / max(len(objects), 1)
+    present, counts = np.unique(objects, return_counts=True)
     by_class = {
-        classes[label]: precision_recall(
-            scores[labels == label], correct[labels == label], count
-        ).area
-        for label, count in zip(*np.unique(objects, return_counts=True))
+        classes[label]: curve.area
+        if count == len(objects) and (labels == label).all()
+        else precision_recall(scores[labels == label], correct[labels == label], count).area
+        for label, count in zip(present, counts)
     }
     return {
         "precision_recall": _thinned(curve.recall, curve.precision)
