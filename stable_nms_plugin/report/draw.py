@@ -4,6 +4,7 @@ Lines and points are drawn to a fraction of a pixel, because rounding would add 
 Only the pixels that they cover are touched, so the time taken hardly depends on the frame's size.
 """
 
+import math
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
@@ -14,7 +15,10 @@ from PIL import Image, ImageColor, ImageDraw, ImageFont
 
 from ..core.boxes import Array, area, size_of
 from ..core.detections import Detections, visible_points
+from ..core.jit import inlined, kernel
 from ..core.masks import mask_window
+
+Colour = tuple[int, int, int]
 
 # All are light enough to stand out on a photograph, and to carry black text.
 _PALETTE = (
@@ -38,18 +42,18 @@ def draw(
     colours = [_rgb(colour or _PALETTE[key % len(_PALETTE)]) for key in keys]
     for mask, box, rgb in zip(found.masks if "masks" in found.fields else [], found.boxes, colours):
         (rows, columns), inside = mask_window(mask, box, size_of(image))
-        _blend(image, columns.start, rows.start, inside * np.float32(_MASK_OPACITY), rgb)
-    for box, rgb in zip(found.boxes.tolist(), colours):
+        _tint(image, columns.start, rows.start, np.ascontiguousarray(inside), rgb)
+    for box, rgb in zip(found.boxes.astype(float).tolist(), colours):
         _outline(image, box, line, rgb)
     for points, rgb in zip([] if found.points is None else found.points, colours):
-        for x, y in points[visible_points(points), :2].tolist():
+        for x, y in points[visible_points(points), :2].astype(float).tolist():
             _disc(image, x, y, 1.25 * line, rgb)
     # In a fixed order, or overlapping captions would swap places whenever their scores do.
     for row in np.argsort(keys, kind="stable"):
         label = int(found.labels[row])
         name = classes[label] if classes and 0 <= label < len(classes) else f"class {label}"
         words = [name, *[f"#{ids[row]}"] * int(ids[row] >= 0), f"{found.scores[row]:.2f}"]
-        left, top = found.boxes[row, :2] - line / 2
+        left, top = (found.boxes[row, :2] - line / 2).tolist()
         _caption(image, words, left, top, round(5.5 * line), colours[row])
     return image
 
@@ -63,7 +67,7 @@ def _line_width(image: Array) -> float:
     return max(2.0, max(size_of(image)) / 480)
 
 
-def _outline(image: Array, box: Sequence[float], line: float, rgb: Array) -> None:
+def _outline(image: Array, box: Sequence[float], line: float, rgb: Colour) -> None:
     left, top, right, bottom = box
     half = line / 2
     for y in top, bottom:
@@ -72,54 +76,25 @@ def _outline(image: Array, box: Sequence[float], line: float, rgb: Array) -> Non
         _rectangle(image, x - half, top, x + half, bottom, rgb)
 
 
-def _rectangle(
-    image: Array, left: float, top: float, right: float, bottom: float, rgb: Array
-) -> None:
-    width, height = size_of(image)
-    (x, across), (y, down) = _coverage(left, right, width), _coverage(top, bottom, height)
-    _blend(image, x, y, down[:, None] * across, rgb)
-
-
-def _coverage(start: float, end: float, length: int) -> tuple[int, Array]:
-    """The first pixel that the interval touches, and the share of it and of each later one."""
-    first = int(min(max(start, 0), length))
-    edges = np.arange(first, int(min(max(end, 0) + 1, length)), dtype=np.float32)
-    return first, np.maximum(np.minimum(edges + 1, end) - np.maximum(edges, start), 0)
-
-
-def _disc(image: Array, x: float, y: float, radius: float, rgb: Array) -> None:
-    left, top = int(x - radius) - 1, int(y - radius) - 1
-    centres = np.arange(2 * radius + 3, dtype=np.float32) + 0.5
-    distances = np.hypot(centres + (left - x), centres[:, None] + (top - y))
-    _blend(image, left, top, (radius + 0.5 - distances).clip(0, 1), rgb)
-
-
 def _caption(
-    image: Array, words: Sequence[str], left: float, bottom: float, size: int, rgb: Array
+    image: Array, words: Sequence[str], left: float, bottom: float, size: int, rgb: Colour
 ) -> None:
     """Black words on a coloured ground, moved into the picture if they would be outside it."""
-    ink = np.hstack([_word(word, size) for word in words])
-    height, width = ink.shape
+    caption = np.hstack([_word(word, size, rgb) for word in words])
+    height, width = caption.shape[:2]
     x = max(min(round(left), image.shape[1] - width), 0)
     y = max(round(bottom) - height, 0)
     ground = image[y : y + height, x : x + width]
-    ground[:] = (1 - ink[: ground.shape[0], : ground.shape[1], None]) * rgb
+    ground[:] = caption[: ground.shape[0], : ground.shape[1]]
 
 
-def _blend(image: Array, left: int, top: int, opacity: Array, rgb: Array) -> None:
-    opacity = opacity[max(-top, 0) :, max(-left, 0) :]
-    region = image[max(top, 0) :, max(left, 0) :][: opacity.shape[0], : opacity.shape[1]]
-    opacity = opacity[: region.shape[0], : region.shape[1], None]
-    region[:] = region + opacity * (rgb - region) + 0.5
-
-
-@lru_cache(maxsize=1024)  # setting a word in type takes longer than drawing all the rest of a box
-def _word(word: str, size: int) -> Array:
+@lru_cache(maxsize=2048)  # setting a word in type takes longer than drawing all the rest of a box
+def _word(word: str, size: int, rgb: Colour) -> Array:
     font, margin = _font(size), size // 5
     word = " ".join(word.split())
-    ink = Image.new("L", (round(font.getlength(word)) + 2 * margin, round(1.25 * size)))
-    ImageDraw.Draw(ink).text((margin, 0), word, 255, font)
-    return np.asarray(ink, np.float32) / 255
+    picture = Image.new("RGB", (round(font.getlength(word)) + 2 * margin, round(1.25 * size)), rgb)
+    ImageDraw.Draw(picture).text((margin, 0), word, "black", font)
+    return np.asarray(picture)
 
 
 @lru_cache
@@ -128,6 +103,43 @@ def _font(size: int) -> ImageFont.FreeTypeFont:
     return ImageFont.truetype(str(path), size)
 
 
-@lru_cache
-def _rgb(colour: str) -> Array:
-    return np.array(ImageColor.getrgb(colour)[:3], np.float32)
+def _rgb(colour: str) -> Colour:
+    return ImageColor.getrgb(colour)[:3]
+
+
+@inlined
+def _blend(image: Array, x: int, y: int, opacity: float, rgb: Colour) -> None:
+    for channel in range(3):
+        image[y, x, channel] = (1 - opacity) * image[y, x, channel] + opacity * rgb[channel] + 0.5
+
+
+@inlined
+def _touched(start: float, end: float, length: int) -> range:
+    """The pixels, of `length` in a row or a column, that the interval reaches."""
+    return range(int(min(max(start, 0), length)), int(min(max(end + 1, 0), length)))
+
+
+@kernel
+def _rectangle(
+    image: Array, left: float, top: float, right: float, bottom: float, rgb: Colour
+) -> None:
+    for y in _touched(top, bottom, image.shape[0]):
+        for x in _touched(left, right, image.shape[1]):
+            covered = (min(x + 1, right) - max(x, left)) * (min(y + 1, bottom) - max(y, top))
+            _blend(image, x, y, covered, rgb)
+
+
+@kernel
+def _disc(image: Array, centre_x: float, centre_y: float, radius: float, rgb: Colour) -> None:
+    for y in _touched(centre_y - radius, centre_y + radius, image.shape[0]):
+        for x in _touched(centre_x - radius, centre_x + radius, image.shape[1]):
+            distance = math.hypot(x + 0.5 - centre_x, y + 0.5 - centre_y)
+            _blend(image, x, y, min(max(radius + 0.5 - distance, 0), 1), rgb)
+
+
+@kernel
+def _tint(image: Array, left: int, top: int, inside: Array, rgb: Colour) -> None:
+    for row in range(inside.shape[0]):
+        for column in range(inside.shape[1]):
+            if inside[row, column]:
+                _blend(image, left + column, top + row, _MASK_OPACITY, rgb)
