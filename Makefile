@@ -8,12 +8,12 @@ PIP := .envs/pip
 DEMO := .envs/demo
 # Without conda there are no frameworks, and pytest names the tests that it skips.
 DEV := $(if $(CONDA),$(FRAMEWORKS),$(PIP))
-# Installed without their dependencies, which would replace torch and OpenCV: sahi, for MMDetection's
-# large images, and the tracker of the docs and the video benchmark.
-TRACKER := 'supervision==0.26.*' defusedxml trackeval
+# These are installed without their dependencies, which would replace torch or OpenCV.
+TRACKERS := 'supervision==0.26.*' defusedxml trackeval
+FRAMEWORK_EXTRAS := sahi mmyolo prettytable wcwidth
 PYTEST := -m pytest -n auto --maxprocesses 4 --dist loadfile
 
-.PHONY: demo test test-pip test-detectron2 lint gpu benchmarks faces
+.PHONY: demo test test-pip test-detectron2 lint docs conformance gpu benchmarks faces
 
 demo: $(DEMO)/ready
 	$(DEMO)/bin/stable-nms demo --overwrite
@@ -33,6 +33,14 @@ lint: $(DEV)/ready
 	$(DEV)/bin/ruff check .
 	$(DEV)/bin/ruff format --check .
 	$(DEV)/bin/mypy
+
+docs: $(PIP)/ready
+	$(PIP)/bin/mkdocs build
+
+# Checks every family of both frameworks' configs, and writes the docs' tables of models.
+conformance: $(FRAMEWORKS)/ready
+	$(FRAMEWORKS)/bin/python tools/mmdet_conformance.py
+	$(FRAMEWORKS)/bin/python tools/detectron2_conformance.py
 
 gpu: $(PIP)/ready
 	$(PIP)/bin/python -m pytest -m gpu
@@ -56,21 +64,21 @@ conda_env = test -n "$(CONDA)" || { echo "this needs micromamba, mamba or conda"
 $(FRAMEWORKS)/ready: environment.yml setup.cfg
 	$(call conda_env,$(@D),$<)
 	$(@D)/bin/pip install -q 'numpy<2' -e '.[test]' fire shapely
-	$(@D)/bin/pip install -q --no-deps sahi mmyolo prettytable wcwidth $(TRACKER)
+	$(@D)/bin/pip install -q --no-deps $(FRAMEWORK_EXTRAS) $(TRACKERS)
 	touch $@
 
 $(DETECTRON2)/ready: .ci/detectron2.yml setup.cfg
 	$(call conda_env,$(@D),$<)
-	$(@D)/bin/pip install -q -e . hypothesis pytest pytest-xdist
+	$(@D)/bin/pip install -q -e '.[video]' hypothesis pytest pytest-xdist
 	touch $@
 
 $(PIP)/ready: setup.cfg
 	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/pip install -q -e '.[test]' transformers timm lap polars psutil requests
-	$(@D)/bin/pip install -q --no-deps ultralytics $(TRACKER)
+	$(@D)/bin/pip install -q -e '.[test,docs]' playwright transformers timm lap polars psutil requests
+	$(@D)/bin/pip install -q --no-deps ultralytics $(TRACKERS)
 	touch $@
 
-$(DEMO)/ready: setup.cfg
-	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/pip install -q -e '.[demo]'
+$(DEMO)/ready: tools/demo.yml setup.cfg
+	$(if $(CONDA),$(call conda_env,$(@D),$<),$(PYTHON) -m venv $(@D))
+	$(@D)/bin/pip install -q --no-compile -e '.[demo]'
 	touch $@

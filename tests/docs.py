@@ -23,7 +23,8 @@ def follow(name, monkeypatch, swaps=None):
     A block that starts with a file's name is saved. `swaps` stand in for what needs a download.
     """
     scope, printed = {"__name__": "__main__"}, []
-    Path("tools").symlink_to(ROOT / "tools")
+    if not Path("tools").exists():
+        Path("tools").symlink_to(ROOT / "tools")
     for number, (language, code) in enumerate(blocks(ROOT / "docs" / name)):
         for old, new in (swaps or {}).items():
             code = code.replace(old, new)

@@ -1,5 +1,6 @@
 """The docs' examples run. The frameworks' pages are followed beside their adapters' tests."""
 
+import configparser
 import json
 import re
 
@@ -42,6 +43,41 @@ def test_the_operators_page(folder, monkeypatch):
     assert "NonMaxSuppression" in {node.op_type for node in onnx.load("head.onnx").graph.node}
 
 
+@pytest.mark.slow
+def test_the_python_and_gate_pages(folder, monkeypatch):
+    pytest.importorskip("facenet_pytorch")
+    monkeypatch.syspath_prepend(folder)
+    follow("python.md", monkeypatch)
+    assert runs_in(folder / "mine")[1]["stability"]["N"] == 2
+    follow("gate.md", monkeypatch)
+    checks = json.loads((folder / "gate/results.json").read_text())["requirements"]
+    assert [check["met"] for check in checks] == [True, True]
+
+
+@pytest.mark.slow
+def test_the_notebook(tmp_path):
+    pytest.importorskip("facenet_pytorch")
+    nbclient, nbformat = map(pytest.importorskip, ("nbclient", "nbformat"))
+    notebook = nbformat.read(ROOT / "docs/tour.ipynb", 4)
+    nbclient.execute(notebook, cwd=str(tmp_path))
+    shown = [out.get("data", {}) for cell in notebook.cells for out in cell.get("outputs", [])]
+    assert any("Switch to stable" in data.get("text/html", "") for data in shown)
+    assert any("image/png" in data for data in shown)
+
+
+def test_the_install_line_without_torch_lacks_nothing_else():
+    config = configparser.ConfigParser()
+    config.read(ROOT / "setup.cfg")
+    required = {
+        re.match(r"[\w-]+", line)[0] for line in config["options"]["install_requires"].split()
+    }
+    (line,) = re.findall(
+        r"pip install (av .*)", (ROOT / "docs/index.md").read_text(encoding="utf-8")
+    )
+    # NumPy and Pillow come with the others.
+    assert required - set(line.split()) == {"torch", "torchvision", "numpy", "pillow"}
+
+
 def test_mtcnns_page(folder, monkeypatch):
     pytest.importorskip("facenet_pytorch")
     follow("mtcnn.md", monkeypatch)
@@ -71,9 +107,8 @@ def test_the_video_page(data, photo, folder, monkeypatch):
 
 
 @pytest.mark.slow
-def test_the_command_lines_page(data, folder, monkeypatch):
+def test_the_command_lines_page(folder, monkeypatch):
     pytest.importorskip("facenet_pytorch")
-    (folder / "data/MOT16-11").symlink_to(data / "mot/MOT16-11")
     follow("command-line.md", monkeypatch)
     assert len(runs_in(folder / "grid")) == 64
     assert runs_in(folder / "ranks")[1]["stability"] == runs_in(folder / "faces")[2]["stability"]

@@ -79,7 +79,10 @@ def test_a_file_that_gives_no_function_is_named(tmp_path, source, message):
 def test_a_function_is_compared_without_torch(tmp_path):
     Image.fromarray(IMAGES[0]).save(tmp_path / "a.png")
     (tmp_path / "mine.py").write_text("from tests.support import find_square")
-    code = "import sys; sys.modules['torch'] = None; from stable_nms_plugin.cli import main; main()"
+    code = (
+        "import sys; from stable_nms_plugin.cli import app;"
+        " app(standalone_mode=False); assert 'torch' not in sys.modules"
+    )
     words = ["--detector", f"{tmp_path}/mine.py:find_square", "--data", tmp_path / "a.png"]
     python("-c", code, "compare", *words, "--out", tmp_path / "out", cwd=Path(__file__).parents[2])
     assert json.loads((tmp_path / "out/results.json").read_text())["frames"] == 4

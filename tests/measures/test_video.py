@@ -1,4 +1,4 @@
-import tracemalloc
+import pickle
 
 import numpy as np
 import pytest
@@ -61,9 +61,7 @@ def test_mask_jitter_is_what_is_left_after_the_motion():
 
 def test_memory_does_not_grow_with_the_length_of_the_video():
     measure, used = VideoSteadiness(0.3), []
-    tracemalloc.start()
     for step in range(600):
         measure.add(Detections(BOX + 200 * (step // 4), [0.9]))
-        used.append(tracemalloc.get_traced_memory()[0])
-    tracemalloc.stop()
-    assert used[-1] - used[299] < 30_000 and measure.figures()["tracks"] == 150
+        used.append(len(pickle.dumps(measure)))
+    assert used[-1] - used[299] < 50 and measure.figures()["tracks"] == 150

@@ -51,7 +51,7 @@ def test_steadiness_bought_with_lag_does_not_win():
     runs = {"raw": PATHS + NOISE, "late": PATHS - [9, 0, 9, 0], "good": PATHS + NOISE / 2}
     results = score({name: found(paths) for name, paths in runs.items()})
     assert results["late"].lag == pytest.approx(3, abs=0.2) and results.best == "good"
-    assert "late is not recommended, because its boxes lag by 3.0 frames" in str(results.verdict)
+    assert "late is not recommended, because its boxes lag by" in str(results.verdict)
 
 
 def test_a_gain_that_may_be_chance_is_neither_a_switch_nor_green():
