@@ -1,4 +1,8 @@
-"""MMDetection. Importing this registers our types, and changes no config that doesn't name them."""
+"""MMDetection and MMYOLO.
+
+Importing this module registers our types. Configs that do not name them give the same results.
+The types are in MMEngine's root registries, where every OpenMMLab scope finds them.
+"""
 
 import mmdet
 
@@ -7,7 +11,10 @@ from ..versions import check_host
 check_host("mmdet", mmdet.__version__)
 
 from .datasets import FrameSequenceDataset, LabelledVideoDataset  # noqa: E402
-from .guard import refuse_idle_settings  # noqa: E402
+from .evaluator import hide_warped_frames  # noqa: E402
+from .guard import check_settings_when_called  # noqa: E402
+from .inferencer import find_wrapped_pipelines  # noqa: E402
+from .loop import StabilizedTestLoop  # noqa: E402
 from .metric import SequenceStabilityMetric  # noqa: E402
 from .sites import NMS_TYPES, wrap_batched_nms  # noqa: E402
 from .views import MakeViews, PooledViews  # noqa: E402
@@ -19,7 +26,10 @@ __all__ = [
     "MakeViews",
     "PooledViews",
     "SequenceStabilityMetric",
+    "StabilizedTestLoop",
 ]
 
 wrap_batched_nms()
-refuse_idle_settings()
+check_settings_when_called()
+hide_warped_frames()
+find_wrapped_pipelines()

@@ -1,19 +1,30 @@
 """Datasets whose items are frames, each carrying its `Frame` for the metric."""
 
+import itertools
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from mmdet.datasets import CocoDataset, XMLDataset
 from mmdet.datasets.transforms import LoadAnnotations
-from mmdet.registry import DATASETS
+from mmdet.registry import DATASETS as MMDET_DATASETS
+from mmengine import load
 from mmengine.dataset import Compose
+from mmengine.registry import DATASETS
 
-from ...core.errors import InputError
+from ...core.errors import MAX_FRAMES, InputError
 from ...core.frames import Frame, Role, Truth
-from ...formats.discover import read_video_frames
+from ...formats.dataset import Picture
+from ...formats.discover import read_video_pictures
 from ...formats.masks import outline_and_area
 from ...sequences import FOUR_FRAMES, FrameSequence
+from ...sequences.warps import Warp
+
+# What our datasets add to the meta information of each sample.
+FRAME_KEY, DATASET_KEY, WARPED_KEY = "stable_nms_frame", "stable_nms_dataset", "stable_nms_warped"
+# Tells concatenated datasets apart. Every rank builds its datasets in the same order.
+_dataset_numbers = itertools.count()
 
 
 @DATASETS.register_module()
@@ -33,8 +44,10 @@ class FrameSequenceDataset:
         lazy_init: bool = False,
     ) -> None:
         self.sequence = FrameSequence(frames, labels)
+        self._number, steps = next(_dataset_numbers), self.sequence.steps
+        self._original = steps.index(Warp()) if Warp() in steps else None
         if isinstance(dataset, dict):
-            dataset = DATASETS.build({**dataset, "lazy_init": True})
+            dataset = MMDET_DATASETS.build({**dataset, "lazy_init": True})
         self.dataset = dataset
         self.pipeline = None if pipeline is None else Compose(pipeline)
         if not lazy_init:
@@ -53,16 +66,20 @@ class FrameSequenceDataset:
     def __getitem__(self, item: int) -> dict[str, Any]:
         number, index = divmod(range(len(self))[item], len(self.sequence))
         source, position = _source(self.dataset, number)
-        load, *rest = (self.pipeline or source.pipeline).transforms
-        data = load(source.get_data_info(position))
+        loader, *rest = (self.pipeline or source.pipeline).transforms
+        data = loader(source.get_data_info(position))
         if "img" not in data:
-            raise InputError(f"the pipeline must start by loading the image, not with {load}")
+            raise InputError(f"the pipeline must start by loading the image, not with {loader}")
         # COCO-style datasets flag crowds, and XML ones flag difficult objects.
         truth = _truth(data, Role.IGNORED if isinstance(source, XMLDataset) else Role.CROWD)
         image, frame = self.sequence.frame(data["img"], truth, number, index)
         height, width = shape = image.shape[:2]
         data.update(img=image, img_shape=shape, ori_shape=shape, height=height, width=width)
-        return _finish(data, rest, frame)
+        warped = index != self._original
+        if warped:
+            data["instances"], rest = _instances(frame.labelled), _without_masks(rest)
+        meta = {FRAME_KEY: frame, DATASET_KEY: self._number, WARPED_KEY: warped}
+        return _pack(data, rest, meta)
 
 
 @DATASETS.register_module()
@@ -81,19 +98,50 @@ class LabelledVideoDataset:
     ) -> None:
         self.path, self.pipeline = Path(path), Compose(pipeline)
         self.metainfo = metainfo or CocoDataset.METAINFO
-        self.frames: list[tuple[Path, Frame]] = []
+        self._number = next(_dataset_numbers)
+        self.frames: list[tuple[Picture, Frame]] = []
         if not lazy_init:
             self.full_init()
 
     def full_init(self) -> None:
-        self.frames = self.frames or read_video_frames(self.path, self.metainfo["classes"])
+        self.frames = self.frames or read_video_pictures(self.path, self.metainfo["classes"])
 
     def __len__(self) -> int:
         return len(self.frames)
 
     def __getitem__(self, item: int) -> dict[str, Any]:
-        path, frame = self.frames[item]
-        return _finish({"img_path": str(path), "img_id": item}, self.pipeline.transforms, frame)
+        picture, frame = self.frames[item]
+        # `CocoMetric` finds an image's labels by the id that the annotation file gives it.
+        name = picture.id or str(self._number * MAX_FRAMES + item)
+        image_id, instances = int(name) if name.isdecimal() else name, _instances(frame.labelled)
+        data = {"img_path": str(picture.path), "img_id": image_id, "instances": instances}
+        # `CocoMetric` reads `instances` when it has no annotation file.
+        meta = {FRAME_KEY: frame, DATASET_KEY: self._number, "instances": instances}
+        return _pack(data, _without_masks(self.pipeline.transforms), meta)
+
+
+def video_positions(dataset: Any) -> list[tuple[str, int]]:
+    """For each item of a dataset, a name for its video, and its index in that video."""
+    if hasattr(dataset, "datasets"):
+        parts = enumerate(map(video_positions, dataset.datasets))
+        return [(f"{video} of dataset {n}", index) for n, part in parts for video, index in part]
+    if isinstance(dataset, LabelledVideoDataset):
+        return [(str(frame.sequence), frame.index) for _, frame in dataset.frames]
+    images = load(dataset.ann_file)["images"] if isinstance(dataset, CocoDataset) else [{}]
+    if not all("video_id" in image and "frame_id" in image for image in images):
+        raise InputError(
+            f"the stabiliser needs video, and this {type(dataset).__name__} holds still images."
+            " Use LabelledVideoDataset, or a CocoDataset whose images have video_id and frame_id"
+        )
+    by_id = {image["id"]: (str(image["video_id"]), image["frame_id"]) for image in images}
+    frames = [by_id[dataset.get_data_info(item)["img_id"]] for item in range(len(dataset))]
+    # A frame id that occurs twice gets one index, and is then refused as out of order.
+    lengths: Counter[str] = Counter()
+    indices = {}
+    for video, frame_id in sorted(set(frames)):
+        indices[video, frame_id] = lengths[video]
+        lengths[video] += 1
+    return [(frame[0], indices[frame]) for frame in frames]
 
 
 def _source(dataset: Any, index: int) -> tuple[Any, int]:
@@ -119,16 +167,21 @@ def _truth(data: dict[str, Any], flagged: Role) -> Truth:
     )
 
 
-def _finish(data: dict[str, Any], transforms: Sequence[Any], frame: Frame) -> dict[str, Any]:
-    truth = frame.labelled
-    data["instances"] = [
+def _instances(truth: Truth) -> list[dict[str, Any]]:
+    return [
         {"bbox": box.tolist(), "bbox_label": int(label), "ignore_flag": int(role != Role.OBJECT)}
         for box, label, role in zip(truth.boxes, truth.labels, truth.roles)
     ]
-    # Only the boxes have moved with the pixels, so masks are not loaded.
-    steps = [LoadAnnotations() if isinstance(t, LoadAnnotations) else t for t in transforms]
-    packed = Compose(steps)(data)
+
+
+def _without_masks(transforms: Sequence[Any]) -> list[Any]:
+    """Our frames are labelled with boxes alone, so the pipeline must not ask for masks."""
+    return [LoadAnnotations() if isinstance(t, LoadAnnotations) else t for t in transforms]
+
+
+def _pack(data: dict[str, Any], transforms: Sequence[Any], meta: dict[str, Any]) -> dict[str, Any]:
+    packed = Compose(transforms)(data)
     samples = packed["data_samples"]
     for sample in samples if isinstance(samples, list) else [samples]:
-        sample.set_metainfo({"stable_nms_frame": frame})
+        sample.set_metainfo(meta)
     return packed

@@ -1,15 +1,18 @@
 """The stability measures as an MMEngine metric."""
 
+from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
-from mmdet.registry import METRICS
 from mmengine.evaluator import BaseMetric
+from mmengine.registry import METRICS
 
 from ...core.errors import InputError
 from ...core.frames import Frame
 from ...measures.stability import Scoring, metric_values
 from ..rerouting import as_detections
+from .datasets import DATASET_KEY, FRAME_KEY
 
 
 @METRICS.register_module()
@@ -38,15 +41,27 @@ class SequenceStabilityMetric(BaseMetric):
     def process(self, data_batch: Any, data_samples: Sequence[dict[str, Any]]) -> None:
         # Exactly one record for each frame: collection across ranks trims its padding by count.
         for sample in data_samples:
-            if "stable_nms_frame" not in sample:
+            if FRAME_KEY not in sample:
                 raise InputError(
                     "SequenceStabilityMetric needs frames: wrap test_dataloader.dataset in"
                     " FrameSequenceDataset, or use LabelledVideoDataset"
                 )
             found = sample["pred_instances"]
             detections = as_detections(found["bboxes"], found["scores"], found["labels"])
-            self.results.append(sample["stable_nms_frame"].with_detections(detections))
+            frame = sample[FRAME_KEY].with_detections(detections)
+            self.results.append((sample.get(DATASET_KEY, 0), frame))
 
-    def compute_metrics(self, results: list[Frame]) -> dict[str, float]:
+    def compute_metrics(self, results: list[tuple[int, Frame]]) -> dict[str, float]:
         classes = self.dataset_meta["classes"] if self.classwise else None
-        return metric_values(results, self.scoring, classes)
+        return metric_values(_renumbered(results), self.scoring, classes)
+
+
+def _renumbered(results: list[tuple[int, Frame]]) -> list[Frame]:
+    """Keep apart the sequences of concatenated or repeated datasets, which all count from 0."""
+    repeats: Counter[tuple[int, int, int]] = Counter()
+    keys = []
+    for dataset, frame in results:
+        repeats[dataset, frame.sequence, frame.index] += 1
+        keys.append((dataset, repeats[dataset, frame.sequence, frame.index], frame.sequence))
+    numbers = {key: number for number, key in enumerate(sorted(set(keys)))}
+    return [replace(frame, sequence=numbers[key]) for key, (_, frame) in zip(keys, results)]

@@ -1,84 +1,75 @@
 """Pooled views through MMEngine's test-time augmentation."""
 
 import copy
+import re
 from collections.abc import Sequence
 from typing import Any
 
-import torch
 from mmcv.transforms import BaseTransform, Compose
-from mmdet.registry import MODELS, TRANSFORMS
+from mmdet.structures import DetDataSample
 from mmengine.model import BaseTTAModel
-from mmengine.structures import InstanceData
+from mmengine.registry import MODELS, TRANSFORMS
+from torch.nn import Module
 
-from ...core.boxes import size_of
 from ...core.errors import InputError
-from ...pipeline.settings import DENSE_HEAD, ROI_HEAD, MethodSpec, Stage
-from ...pipeline.views import pool, view_warps
-from ..rerouting import as_detections
-from .sites import build_nms, is_ours, our_options
+from ...pipeline.pipeline import Pipeline
+from ...pipeline.settings import GREEDY, MethodSpec, Setting
+from .instances import to_instances
+from .sites import is_ours
+from .split import SplitModel
+from .stages import class_names
 
 
 @TRANSFORMS.register_module()
 class MakeViews(BaseTransform):
-    """Run `transforms`, the rest of the test pipeline, on `count` views of the loaded image."""
+    """Runs `transforms`, the rest of the test pipeline, on `count` views of the loaded image."""
 
     def __init__(self, transforms: Sequence[Any], count: int = 4) -> None:
         self.transforms, self.count = Compose(transforms), count
+        self._pipeline = Pipeline(Setting("views", (GREEDY,), count))
 
     def transform(self, results: dict[str, Any]) -> dict[str, list[Any]]:
-        image = results["img"]
-        views = [
-            self.transforms(copy.deepcopy(results | {"img": warp.apply(image)}))
-            for warp in view_warps(size_of(image), self.count)
-        ]
+        images = self._pipeline.make_views(results["img"])
+        views = [self.transforms(copy.deepcopy(results | {"img": image})) for image in images]
         views[0]["data_samples"].set_metainfo({"stable_nms_views": self.count})
         return {key: [view[key] for view in views] for key in views[0]}
 
 
 @MODELS.register_module()
 class PooledViews(BaseTTAModel):
-    """Suppress the candidates of all views at once: by the model's NMS if ours, else `stable`."""
+    """Suppresses the candidates of all views together.
 
-    def __init__(self, module: dict[str, Any]) -> None:
-        module = copy.deepcopy(module)
-        last = module["test_cfg"].get("rcnn", module["test_cfg"])
-        self.stage = stock_stage(ROI_HEAD if "rcnn" in module["test_cfg"] else DENSE_HEAD, last)
-        self.choice = (
-            build_nms(last["nms"]).choice if is_ours(last["nms"]) else MethodSpec("stable")
-        )
-        last.update(max_per_img=10**9)
-        last["nms"] = {"type": "GreedyNMS", "iou_threshold": 1.0}
-        super().__init__(module)
-        if any("Mask" in type(p).__name__ or "Ins" in type(p).__name__ for p in self.modules()):
-            raise InputError("PooledViews pools boxes, so it can't serve a model with masks")
+    The method is the model's NMS type if that is one of ours, and otherwise `stable`.
+    """
 
-    def merge_preds(self, data_samples_list: list[list[Any]]) -> list[Any]:
-        return [self._merge(views) for views in data_samples_list]
+    def __init__(self, module: dict[str, Any] | Module) -> None:
+        super().__init__(copy.deepcopy(module))
+        if any(re.search("Mask.*Head|Ins(SepBN)?Head", name) for name in class_names(self.module)):
+            raise InputError("PooledViews pools boxes, so it cannot be used on a model with masks")
+        self._split = split = SplitModel(self.module)
+        plan = [stage.own for stage in split.stages]
+        if split.nms_configs and not is_ours(list(split.nms_configs.values())[-1]):
+            plan[-1] = MethodSpec("stable")
+        self._pipeline = Pipeline(Setting("views", tuple(plan)), split.stages)
 
-    def _merge(self, views: list[Any]) -> Any:
-        first = views[0]
-        if "stable_nms_views" not in first.metainfo:
+    def test_step(self, data: dict[str, Any]) -> list[DetDataSample]:
+        first = data["data_samples"][0]
+        if isinstance(first, DetDataSample) or "stable_nms_views" not in first[0].metainfo:
             raise InputError("PooledViews needs MakeViews in tta_pipeline")
-        found = [view.pred_instances for view in views]
-        candidates = [as_detections(f.bboxes, f.scores, f.labels) for f in found]
-        kept = pool(candidates, first.ori_shape[1::-1], self.stage, self.choice)
-        first.pred_instances = InstanceData(
-            bboxes=found[0].bboxes.new_tensor(kept.boxes),
-            scores=found[0].scores.new_tensor(kept.scores),
-            labels=torch.as_tensor(kept.labels, device=found[0].labels.device),
-        )
-        return first
+        # MMEngine collates by view and then by image, and we need all the views of one image.
+        images = zip(zip(*data["inputs"]), zip(*data["data_samples"]))
+        return self.merge_preds([list(zip(inputs, samples)) for inputs, samples in images])
 
+    def merge_preds(self, data_samples_list: list[list[Any]]) -> list[DetDataSample]:
+        return [self._detect(views) for views in data_samples_list]
 
-def stock_stage(stage: Stage, config: dict[str, Any]) -> Stage:
-    """A stage with the thresholds and limit that this part of a `test_cfg` gives it."""
-    if not config.get("nms"):
-        raise InputError("this model has no nms in its test_cfg, so there is nothing to replace")
-    options = our_options(config["nms"])
-    kept = {
-        name: options[name]
-        for name in ("iou_threshold", "class_agnostic", "offset")
-        if name in options
-    }
-    limit = config.get("max_per_img", -1)
-    return stage.with_defaults(**kept, max_output=limit if limit > 0 else None)
+    def _detect(self, views: list[Any]) -> DetDataSample:
+        split, plan = self._split, self._pipeline.plan
+        batches = [split.preprocess({"inputs": [x], "data_samples": [s]}) for x, s in views]
+        (sample,) = batches[0].data_samples
+        candidates = [split.candidates(batch, plan)[0] for batch in batches]
+        kept = self._pipeline.merge(candidates, sample.ori_shape[1::-1])
+        if split.works_after_nms:
+            kept = split.finish(batches[0], kept, plan)
+        sample.pred_instances = to_instances(kept, batches[0].inputs.device)
+        return sample

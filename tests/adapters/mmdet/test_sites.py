@@ -1,10 +1,10 @@
 import copy
-import re
 import sys
+from importlib import import_module
 
 import pytest
 
-from tests.adapters.mmdet.support import MIM, predict, stock_model
+from tests.adapters.mmdet.support import conformance, predict, stock_model
 
 # isort: split
 import torch
@@ -121,24 +121,31 @@ def test_each_merge(merge):
     assert_close(run("AverageNMS"), multi_nms(boxes + 200, scores, labels, "average")[1:3])
 
 
-def test_every_module_that_binds_batched_nms_is_wrapped_or_accounted_for():
-    binders = {
-        ".".join(path.relative_to(MIM.parent).with_suffix("").parts)
-        for path in MIM.parent.rglob("*.py")
-        if ".mim" not in path.parts
-        and re.search(r"import .*\bbatched_nms", path.read_text(encoding="utf-8"))
-    }
+def test_no_module_keeps_mmcvs_batched_nms_whenever_it_was_imported():
+    conformance.import_mmyolo()
+    import_module("mmyolo.models")
     sites.wrap_batched_nms()  # a second call does no harm
-    wrapped = {
-        name
-        for name in sites._SITES
-        if sys.modules[f"mmdet.{name}"].batched_nms.__module__ == sites.__name__
+    bound = {
+        name: vars(module)["batched_nms"].__module__
+        for name, module in list(sys.modules.items())
+        if name.startswith("mm") and "batched_nms" in vars(module)
     }
-    assert {name.rpartition(".")[2] for name in binders - wrapped} == {
-        "ddq_detr",
-        "ddq_detr_layers",
-        "dump_odvg_results",
-    }
+    assert "mmyolo.models.dense_heads.rtmdet_ins_head" in bound
+    assert set(bound.values()) == {sites.__name__}
+
+
+def test_rotated_boxes_are_refused():
+    from mmcv.ops import batched_nms
+
+    with pytest.raises(InputError, match="rotated boxes"):
+        batched_nms(torch.ones(2, 5), torch.ones(2), torch.zeros(2), {"type": "StableNMS"})
+
+
+def test_a_rotated_head_that_suppresses_upright_copies_is_refused():
+    config = with_nms(stock_model("rpn_r50_fpn_1x_coco"), "rpn", type="StableNMS")
+    config.rpn_head.type = type("OrientedRPNHead", (MODELS.get("RPNHead"),), {})
+    with pytest.raises(InputError, match="OrientedRPNHead works on rotated boxes"):
+        MODELS.build(config)(None, None, mode="predict")
 
 
 @pytest.mark.parametrize("decay", ["gaussian", "linear"])

@@ -2,7 +2,14 @@
 
 import pytest
 
-from tests.adapters.mmdet.support import CONFIGS, MIM, printed_metrics
+from tests.adapters.mmdet.support import (
+    CONFIGS,
+    MIM,
+    STOCK_CONFIG,
+    printed_metrics,
+    run_on_ranks,
+    run_test,
+)
 
 # isort: split
 from mmengine import Config
@@ -11,32 +18,10 @@ from mmengine.runner import Runner
 from stable_nms_plugin.core.errors import InputError
 from stable_nms_plugin.formats.discover import read_dataset
 from stable_nms_plugin.formats.images import read_image
-from tests.support import ROOT, coco_subset, mot_sequence, on_ranks, python, results_of, voc2007
+from tests.support import ROOT, coco_subset, mot_sequence, python, results_of, voc2007
 
 pytestmark = pytest.mark.filterwarnings("ignore")
-STOCK_CONFIG = MIM / "configs/yolox/yolox_nano_8xb8-300e_coco.py"
 HEADLINE = ["SE", "FE", "CPE", "SRE", "N", "recall", "AP"]
-
-
-@pytest.fixture
-def weights(data):
-    return data / "weights/yolox_nano_coco.pth"
-
-
-@pytest.fixture
-def few(data, tmp_path, monkeypatch):
-    """A working folder with five images where the stock configs look for COCO."""
-    monkeypatch.chdir(tmp_path)
-    return coco_subset(data, tmp_path / "data/coco", 5)
-
-
-def run_test(config, weights=None, **changes):
-    config = Config.fromfile(CONFIGS / config) if isinstance(config, str) else config
-    loader = {"test_dataloader.num_workers": 0, "test_dataloader.persistent_workers": False}
-    config.merge_from_dict(
-        loader | {"load_from": weights and str(weights), "work_dir": "work"} | changes
-    )
-    return {key.partition("/")[2]: value for key, value in Runner.from_cfg(config).test().items()}
 
 
 def assert_same_figures(printed, run):
@@ -73,14 +58,13 @@ def test_batches_ranks_and_compare_all_agree(few, weights, tmp_path):
     (run,) = results_of("compare", *arguments, "--nms", "stable", out=tmp_path / "out")["runs"]
     assert_same_figures(run_test(config.name, weights, **{"test_dataloader.batch_size": 3}), run)
     # Twenty frames over three ranks, so that the sampler pads.
-    launch = on_ranks(3)
-    # MMEngine's launcher needs CUDA, so the ranks join by themselves before the stock tool runs.
-    (script := tmp_path / "rank.py").write_text(
-        "import runpy, torch\ntorch.distributed.init_process_group('gloo')\n"
-        f"runpy.run_path({str(MIM / 'tools/test.py')!r}, run_name='__main__')"
+    (tmp_path / "both.py").write_text(
+        f"_base_ = {str(config)!r}\n"
+        "test_evaluator = [_base_.val_evaluator, dict(type='SequenceStabilityMetric')]"
     )
-    options = ["--cfg-options", "test_dataloader.num_workers=1"]
-    assert_same_figures(printed_metrics(python(*launch, script, config, weights, *options)), run)
+    printed = run_on_ranks(3, "both.py", weights)
+    assert_same_figures(printed, run)
+    assert printed["bbox_mAP"] == pytest.approx(printed["frame1_AP"], abs=6e-4)
 
 
 def test_pooled_views_under_tta_are_those_of_compare(few, weights, tmp_path):
