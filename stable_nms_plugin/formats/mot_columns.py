@@ -32,6 +32,7 @@ _NAMES = {
     " probability prob flag mark consider considered active valid notignored",
     "class": "classname categoryname labelname class classid cls clsid category categoryid label"
     " labelid type",
+    "video": "video videoid videoname sequence sequenceid sequencename seq clip",
 }
 _UNUSED = "visibility visibilityratio vis visible occluded occlusion z filename timestamp"
 _KNOWN = {name for names in (*_NAMES.values(), _UNUSED) for name in names.split()}

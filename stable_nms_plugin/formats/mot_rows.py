@@ -7,11 +7,12 @@ import numpy as np
 
 from ..core.boxes import Array
 from ..core.errors import MAX_BOXES_IN_FRAME, MAX_FRAMES, InputError, check_limit
+from .files import first_few
 from .mot_columns import AXES, MOT_ORDER, find_columns, find_header
 from .tables import TextTable
 
 NO_VALUE = "-1"
-_WORDS = ("id", "class")
+_WORDS = ("id", "class", "video")
 
 
 class MotRows:
@@ -33,6 +34,11 @@ class MotRows:
             words = {name: p for name, p in self.columns.items() if name in _WORDS}
             numbers = {n: p for n, p in self.columns.items() if n not in _WORDS}
             values, texts = self.table.read(numbers, words)
+            if len(videos := set(texts.get("video", ()))) > 1:
+                raise InputError(
+                    f"{path}: has rows of several videos ({first_few(sorted(videos))})."
+                    " Save each video as a file of its own"
+                )
         else:
             self._check_is_empty_table()
             self.columns = dict(zip(MOT_ORDER, range(6)))

@@ -102,7 +102,7 @@ class MotVideo:
         for axis, names in enumerate(AXES):
             low, high = corners[:, axis], corners[:, axis + 2]
             values = np.array([low, high, (low + high) / 2, high - low])
-            numbers |= zip(names, rounded(values, PIXEL_DECIMALS))
+            numbers |= zip(names, rounded(values, _decimals(detections)))
         cells = {n: list(map(rows.table.cell, v)) for n, v in numbers.items() if n in rows.columns}
         cells["frame"] = [str(index + self._first)] * len(detections)
         if len(rows.class_names) > 1:
@@ -118,7 +118,7 @@ class CocoVideos:
     has_scores = True
 
     def __init__(self, path: Path) -> None:
-        self._results = CocoResults(path)
+        self._path, self._results = path, CocoResults(path)
         content, self._dataset = self._results.content, self._results.dataset
         if not self._dataset.moving:
             raise InputError(
@@ -138,6 +138,8 @@ class CocoVideos:
 
     def write(self, file: TextIO, videos: Iterable[Frames]) -> int:
         """Write each detection into a copy of the entry that it came from. Return their number."""
+        for found in (found for video in self.videos for found in video.frames.values()):
+            self._check_ids_differ(found)
         entries = [
             entry
             for video, frames in zip(self.videos, videos)
@@ -169,6 +171,13 @@ class CocoVideos:
             )
         self.notes.append(f"{path} has no frame_id, so its image ids are used as frame numbers.")
 
+    def _check_ids_differ(self, found: Detections) -> None:
+        seen = set()
+        for row, track in zip(found.rows, [] if found.ids is None else found.ids.tolist()):
+            if track >= 0 and track in seen:
+                raise InputError(f"{self._path}, results[{row}]: its frame already has that track")
+            seen.add(track)
+
     def _entries_of(self, video: ResultVideo, frames: Frames) -> Iterator[dict[str, Any]]:
         lost = 0
         has_ids = any(d.ids is not None and (d.ids >= 0).any() for d in video.frames.values())
@@ -178,17 +187,15 @@ class CocoVideos:
             if place is None:
                 lost += len(detections)
                 continue
-            boxes, scores = (
-                corner_and_size(detections.boxes),
-                rounded(detections.scores, SCORE_DECIMALS),
-            )
+            boxes = corner_and_size(detections.boxes, _decimals(detections))
+            scores = rounded(detections.scores, SCORE_DECIMALS)
             for n, row in enumerate(detections.rows.tolist()):
                 source = self._entries[row]
                 entry = source | {name: place[name] for name in place.keys() & source.keys()}
                 entry |= {"bbox": boxes[n], "score": scores[n]}
                 entry["category_id"] = self._categories[self.classes[detections.labels[n]]]
                 if "area" in source and "segmentation" not in source:
-                    entry["area"] = round(boxes[n][2] * boxes[n][3], PIXEL_DECIMALS)
+                    entry["area"] = round(boxes[n][2] * boxes[n][3], _decimals(detections))
                 if not has_ids and detections.ids is not None:
                     entry["track_id"] = int(detections.ids[n])
                 if detections.points is not None:
@@ -229,12 +236,17 @@ class CocoVideos:
         }
 
 
+def _decimals(detections: Detections) -> int:
+    """Boxes that are fractions of the picture's size need more decimals than pixels do."""
+    return PIXEL_DECIMALS + 4 * bool(np.abs(detections.boxes).max(initial=0) < 2)
+
+
 def _moved_keypoints(source: list[Any], detection: Detections) -> list[Any]:
     """The source's list with new positions. Its flags or confidences are kept."""
     (points,), moved = detection.keypoints, list(source)
     for point in np.flatnonzero(located(points)):
         if source[3 * point + 2]:
-            moved[3 * point : 3 * point + 2] = rounded(points[point, :2], PIXEL_DECIMALS)
+            moved[3 * point : 3 * point + 2] = rounded(points[point, :2], _decimals(detection))
     return moved
 
 

@@ -114,8 +114,8 @@ def coco_entries(detections: Detections, size: Size) -> list[dict[str, Any]]:
     return [dict(zip(columns, values)) for values in zip(*columns.values())]
 
 
-def corner_and_size(boxes: Array) -> list[list[float]]:
-    return rounded(np.hstack([boxes[:, :2], extent(boxes)]), PIXEL_DECIMALS)
+def corner_and_size(boxes: Array, decimals: int = PIXEL_DECIMALS) -> list[list[float]]:
+    return rounded(np.hstack([boxes[:, :2], extent(boxes)]), decimals)
 
 
 def rounded(values: Array, decimals: int) -> list[Any]:

@@ -107,7 +107,8 @@ def _named(
 
 def _labelled_frames(path: Path, dataset: Dataset, notes: list[str]) -> list[Frame]:
     if is_json(path):
-        found = [dict(enumerate(clip)) for clip in CocoResults(path).match(dataset, notes)]
+        clips = CocoResults(path).match(dataset, notes)
+        found = [{index: one for index, one in enumerate(clip) if len(one)} for clip in clips]
     else:
         found = match_mot_results(path, dataset, notes)
     nothing = Detections.none()

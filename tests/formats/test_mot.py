@@ -129,6 +129,7 @@ def test_bad_labels_are_named(tmp_path, text, message):
     [
         ("9,1,1,1,5,5", "line 1: frame 9 is past the end"),
         ("loading the model\nerror: out of memory\n", "holds no results"),
+        ("video,frame,x,y,w,h\na,1,1,1,5,5\nb,1,1,1,5,5", r"several videos \(a, b\)"),
         ("1,1,9,9,-5,-5,1", "zero or negative"),
         ("1,1,.1,.2,.3,.4,1", "fractions of the picture"),
         ("1,1,1,1,5,5,0,0.9", "cannot tell which column is the score"),

@@ -15,6 +15,7 @@ SEEN = [index for index in range(LENGTH) if index != MISSED]
 BOXES = np.array([100, 50, 140, 150.0]) + np.random.default_rng(0).normal(0, 1, (LENGTH, 4)).round(
     1
 )
+TRACKED = {"frame_id": 1, "track_id": 4, "category_id": 1, "bbox": [1, 1, 5, 5], "score": 1}
 
 
 def rows(template="{frame},{id},{x},{y},{w},{h},{score}", first=1, id=-1, score=0.9):
@@ -74,6 +75,11 @@ def test_confidence_and_size_apply_to_the_output(tmp_path):
     assert smoothed(tmp_path, rows(score=0.2), confidence=0.5) == ""
     written = table(smoothed(tmp_path, rows(), size=(130, 200)))
     assert written[:, 2] - 1 + written[:, 4] == pytest.approx(130, abs=0.01)
+
+
+def test_fractions_of_the_picture_keep_their_precision(tmp_path):
+    row = [1, 1, 0.123456, 0.2, 0.012345, 0.1, 0.9]
+    assert table(smoothed(tmp_path, ",".join(map(str, row)))) == pytest.approx(row, abs=1e-6)
 
 
 def test_a_long_gap_costs_nothing_and_ends_a_track(tmp_path):
@@ -145,6 +151,7 @@ def test_no_file_is_lost(tmp_path):
             {},
             "line 30: id 1 appears twice",
         ),
+        (json.dumps([TRACKED] * 2), "in.json", {}, r"results\[1\]: its frame already has"),
         ("1,1,1,1,5,5", "in.txt", {"confidence": 0.5}, "has no scores"),
         (rows(), "in.txt", {"delay": -1}, "delay must be"),
         ('{"images": [{"id": 1}], "annotations": []}', "in.json", {}, "video_id and a frame_id"),
