@@ -6,6 +6,7 @@ import pickle
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 from torch.testing import assert_close
 from torchvision.models import WeightsEnum, detection, mobilenet_v3_large
 from torchvision.models.detection.backbone_utils import resnet_fpn_backbone
@@ -15,7 +16,9 @@ from stable_nms_plugin.adapters.torchvision import stabilize
 from stable_nms_plugin.core.errors import InputError
 from stable_nms_plugin.core.masks import paste_mask
 from stable_nms_plugin.pipeline.settings import parse_settings
+from tests.docs import follow
 from tests.nms.test_export import HAS_DYNAMO_EXPORTER
+from tests.support import coco_subset
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 TWO_STAGE = ["FasterRCNN", "MaskRCNN", "KeypointRCNN"]
@@ -240,3 +243,13 @@ def test_frozen_batch_norm_has_no_epsilon_only_if_the_file_is_known_or_the_user_
         assert (f"{name}:eps=0" in "".join(detector.notes([]))) == bool(eps)
     with pytest.raises(InputError, match="the only option is eps"):
         load_detector(f"{name}:epsilon=0", mine)
+
+
+def test_the_page(data, photo, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    coco_subset(data, tmp_path / "data/coco", 1)
+    Image.fromarray(photo).save("photo.jpg")
+    model = detection.fasterrcnn_mobilenet_v3_large_320_fpn(weights_backbone=None)
+    torch.save(model.state_dict(), "model.pth")
+    follow("torchvision.md", monkeypatch, {'weights="DEFAULT"': "weights_backbone=None"})
+    assert (tmp_path / "stable.pt").exists() and (tmp_path / "mobilenet/report.html").exists()

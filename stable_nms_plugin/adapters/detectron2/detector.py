@@ -24,6 +24,8 @@ from .inference import ModelRunner
 from .snippets import lazy_snippet, model_snippet, yaml_snippet
 from .views import without_views
 
+_NEAREST_SETTINGS = {"AUG": "stock+views", "STABILIZER": "stock+video"}
+
 
 class Detectron2Detector(ModelRunner):
     """`recipe` is the text of the config at `path`, if the model was built from one."""
@@ -40,6 +42,7 @@ class Detectron2Detector(ModelRunner):
         super().__init__(model.eval(), preprocess)
         self._views, self._path, self._recipe = views, path, recipe
         self.classes = _class_names(dataset, self.components[-1].num_classes)
+        self.skipped_keys: list[str] = []
 
     @property
     def baseline(self) -> str:
@@ -47,6 +50,13 @@ class Detectron2Detector(ModelRunner):
 
     def fingerprint(self) -> str | None:
         return self._recipe and model_fingerprint(self.model, self._recipe)
+
+    def notes(self, settings: Sequence[Setting]) -> list[str]:
+        return [
+            f"The config's TEST.{key} applies only to Detectron2's own evaluation, so it was not"
+            f" used here. The nearest setting is {_NEAREST_SETTINGS[key]}."
+            for key in self.skipped_keys
+        ]
 
     def snippet(self, setting: Setting) -> str:
         if self._path is None:
@@ -75,6 +85,8 @@ def load(name: str, weights: Path | None, device: str | None) -> Detector:
         views = cfg.TEST.VIEWS
     preprocess = _preprocessing(mapper.augmentations, mapper.image_format)
     detector = Detectron2Detector(model.to(device), preprocess, dataset, views, path, recipe)
+    if path.suffix != ".py":
+        detector.skipped_keys = [key for key in _NEAREST_SETTINGS if cfg.TEST[key].ENABLED]
     if not weights and (not named or "ImageNetPretrained" in named):
         raise InputError(f"{path} names no trained checkpoint. Pass one as --weights")
     _load_checkpoint(model, weights or Path(PathManager.get_local_path(named)))
