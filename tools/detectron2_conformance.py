@@ -175,6 +175,8 @@ if __name__ == "__main__":
             rows.append("| `{}` | {} | {} |\n".format(name, *check(name, Path(folder))))
         print(rows[-1], end="", flush=True)
     if not chosen:
-        header = HEADER.format(version=sys.modules["detectron2"].__version__, same=SAME.capitalize())
+        header = HEADER.format(
+            version=sys.modules["detectron2"].__version__, same=SAME.capitalize()
+        )
         PAGE.write_text(header + "".join(rows), encoding="utf-8")
     sys.exit(any(DIFFERS in row for row in rows))

@@ -1,8 +1,7 @@
 """Ways to steer a host's own routines without pasting them."""
 
 import copy
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from functools import cache
 from types import FunctionType
 from typing import Any, TypeVar
@@ -50,32 +49,14 @@ def with_attributes(module: Module, **attributes: object) -> Module:
 
 
 def write_back(
-    boxes: Tensor, scores: Tensor, rows: Tensor, new: Tensor, new_scores: Tensor
+    boxes: Tensor, scores: Tensor, rows: Tensor, new_boxes: Tensor, new_scores: Tensor
 ) -> None:
     """Put each result in its leader's row, for a host that only reads `boxes[keep]`.
 
     Every site that this serves passes tensors that it has just made for itself.
     """
-    boxes[rows] = new
+    boxes[rows] = new_boxes
     scores[rows] = new_scores
-
-
-@contextmanager
-def computed_once(owner: Any, method: str) -> Iterator[None]:
-    """Within one image, let every call of this method return the first call's result."""
-    original = getattr(owner, method)
-    results: list[Any] = []
-
-    def once(*arguments: Any, **keywords: Any) -> Any:
-        if not results:
-            results.append(original(*arguments, **keywords))
-        return results[0]
-
-    setattr(owner, method, once)
-    try:
-        yield
-    finally:
-        delattr(owner, method)
 
 
 def share_earlier_stages(plans: Sequence[Plan], run: Callable[[Plan], Result]) -> list[Result]:

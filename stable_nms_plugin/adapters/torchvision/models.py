@@ -102,7 +102,9 @@ def method_of(module: nn.Module) -> MethodSpec:
 def _stage_of(module: Any, stage: Stage) -> Stage:
     limit = module._post_nms_top_n["testing"] if stage is RPN else module.detections_per_img
     stage = stage.with_defaults(iou_threshold=_own_threshold(module), max_output=limit)
-    return replace(stage, score_floor=module.score_thresh, clips_candidates=True, drops_empty_boxes=False)
+    return replace(
+        stage, score_floor=module.score_thresh, clips_candidates=True, drops_empty_boxes=False
+    )
 
 
 def _own_threshold(module: Any) -> float:
