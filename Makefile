@@ -10,7 +10,7 @@ DEMO := .envs/demo
 DEV := $(if $(CONDA),$(FRAMEWORKS),$(PIP))
 # These are installed without their dependencies, which would replace torch or OpenCV.
 TRACKERS := 'supervision==0.26.*' defusedxml trackeval
-FRAMEWORK_EXTRAS := sahi mmyolo prettytable wcwidth
+FRAMEWORK_EXTRAS := sahi mmyolo prettytable wcwidth mmdeploy aenum multiprocess dill
 PYTEST := -m pytest -n auto --maxprocesses 4 --dist loadfile
 
 .PHONY: demo test test-pip test-detectron2 lint docs conformance gpu benchmarks faces
@@ -48,7 +48,7 @@ gpu: $(PIP)/ready
 
 benchmarks: $(FRAMEWORKS)/ready
 	$(FRAMEWORKS)/bin/pip install -q --no-deps -r tools/benchmarks/peers.txt
-	for name in nms scaling startup models grid measures stabilizer video; do \
+	for name in nms scaling startup models grid measures score stabilizer video run; do \
 		$(FRAMEWORKS)/bin/python tools/benchmarks/$$name.py || exit 1; done
 
 # Trains the small Faster R-CNN. Run it again to resume.

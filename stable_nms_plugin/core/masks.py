@@ -4,36 +4,92 @@ The `masks` field of `Detections` is `(N, M, M)`: probabilities on a grid that s
 Mask R-CNN. In that form a mask is small, moves with its box, and can be averaged over time.
 """
 
+import math
+
 import numpy as np
 from pycocotools import mask as coco_mask
 
 from .boxes import Array, Size
+from .jit import inlined, kernel
 
 
 def mask_window(mask: Array, box: Array, size: Size) -> tuple[tuple[slice, slice], Array]:
     """The rows and columns of the image that the box covers, and which of those pixels are set."""
-    rows, down = _interpolation(box[1], box[3], mask.shape[0], size[1])
-    columns, across = _interpolation(box[0], box[2], mask.shape[1], size[0])
-    return (rows, columns), down @ mask.astype(np.float32) @ across.T > 0.5
+    left, top, right, bottom = (
+        min(max(math.ceil(edge - 0.5), 0), length) for edge, length in zip(box.tolist(), size * 2)
+    )
+    inside = mask_on_grid(mask, box, np.arange(left, right) + 0.5, np.arange(top, bottom) + 0.5)
+    return (slice(top, max(bottom, top)), slice(left, max(right, left))), inside
+
+
+def mask_on_grid(mask: Array, box: Array, xs: Array, ys: Array) -> Array:
+    """Which points the mask covers, in a grid with columns at `xs` and rows at `ys`."""
+    inside = np.zeros((len(ys), len(xs)), bool, order="F")  # the order in which RLE reads it
+    _sample(np.ascontiguousarray(mask.T, np.float32), box.astype(np.float64), xs, ys, inside.T)
+    return inside
 
 
 def paste_mask(mask: Array, box: Array, size: Size) -> Array:
     """The mask as a `(height, width)` array of booleans."""
     window, inside = mask_window(mask, box, size)
-    image = np.zeros(size[::-1], bool, order="F")  # the order in which RLE reads it
+    image = np.zeros(size[::-1], bool)
     image[window] = inside
     return image
 
 
 def to_rle(mask: Array, box: Array, size: Size) -> dict[str, object]:
-    """The mask in COCO's compressed run-length encoding, ready for JSON."""
-    encoded = coco_mask.encode(paste_mask(mask, box, size).view(np.uint8))
-    return {"size": list(encoded["size"]), "counts": encoded["counts"].decode()}  # type: ignore[union-attr]
+    """The mask in COCO's compressed run-length encoding, ready for JSON.
+
+    Only the box's pixels are visited, so a small mask in a large image is quick.
+    """
+    (rows, columns), inside = mask_window(mask, box, size)
+    width, height = size
+    runs = _runs(inside.T, columns.start, rows.start, width, height)
+    encoded = coco_mask.frPyObjects(
+        {"size": [height, width], "counts": runs.tolist()}, height, width
+    )
+    return {"size": [height, width], "counts": encoded["counts"].decode()}  # type: ignore[union-attr]
 
 
-def _interpolation(start: float, end: float, cells: int, length: int) -> tuple[slice, Array]:
-    """The pixels whose centres lie from `start` to `end`, and each one's weight for each cell."""
-    first, stop = np.ceil(np.array([start, end], float) - 0.5).clip(0, length).astype(int)
-    places = (np.arange(first, stop) + 0.5 - start) / max(end - start, 1e-9) * cells - 0.5
-    distances = np.abs(places.clip(0, cells - 1)[:, None] - np.arange(cells))
-    return slice(first, max(stop, first)), (1 - distances).clip(0).astype(np.float32)
+@inlined
+def _neighbours(share: float, cells: int) -> tuple[int, int, float]:
+    """The two cells around a place from 0 to 1, and the weight of the second."""
+    place = min(max(share * cells - 0.5, 0.0), cells - 1.0)
+    return int(place), min(int(place) + 1, cells - 1), place - int(place)
+
+
+@kernel
+def _sample(mask: Array, box: Array, xs: Array, ys: Array, inside: Array) -> None:
+    """Bilinear interpolation. Both `mask` and `inside` are indexed by column and then by row."""
+    stretched = np.zeros((len(mask), len(ys)), np.float32)
+    for row in range(len(ys)):
+        share = (ys[row] - box[1]) / (box[3] - box[1])
+        if 0 <= share <= 1:
+            a, b, weight = _neighbours(share, mask.shape[1])
+            for cell in range(len(mask)):
+                stretched[cell, row] = mask[cell, a] + weight * (mask[cell, b] - mask[cell, a])
+    for column in range(len(xs)):
+        share = (xs[column] - box[0]) / (box[2] - box[0])
+        if 0 <= share <= 1:
+            a, b, weight = _neighbours(share, len(mask))
+            for row in range(len(ys)):
+                first = stretched[a, row]
+                inside[column, row] = first + weight * (stretched[b, row] - first) > 0.5
+
+
+@kernel
+def _runs(window: Array, left: int, top: int, width: int, height: int) -> Array:
+    """The lengths of the unset and the set stretches of the whole image, column by column."""
+    runs = np.empty(window.size + len(window) + 2, np.int64)
+    count = end = 0  # `end` is the place after the last set pixel
+    for column in range(len(window)):
+        for row in range(window.shape[1]):
+            if window[column, row]:
+                place = (left + column) * height + top + row
+                if place > end or count == 0:
+                    runs[count], runs[count + 1] = place - end, 0
+                    count += 2
+                runs[count - 1] += 1
+                end = place + 1
+    runs[count] = width * height - end
+    return runs[: count + (runs[count] > 0)]

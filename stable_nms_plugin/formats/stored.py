@@ -29,8 +29,11 @@ def read_stored(path: Path) -> dict[str, Any]:
 
 def encode_arrays(arrays: Mapping[str, ArrayLike]) -> bytes:
     file = io.BytesIO()
-    named: dict[str, Any] = {"format": FORMAT, **arrays}
-    np.savez_compressed(file, **named)
+    # The same as `np.savez_compressed`, which has no option for this much quicker level.
+    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        for name, values in {"format": FORMAT, **arrays}.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.save(member, values, allow_pickle=False)
     return file.getvalue()
 
 

@@ -7,19 +7,22 @@ import numpy as np
 from scipy.ndimage import map_coordinates
 
 from ..core.boxes import Array, extent
+from ..core.masks import mask_on_grid
 from ..sequences.labels import move_boxes
 from ..sequences.warps import move_points
 from .linking import shared_rows
 from .trajectories import Sighting, mean
 
 _SAMPLES = 64  # along each side of the area in which two masks are compared
-_GRID = (np.stack(np.mgrid[:_SAMPLES, :_SAMPLES], -1).reshape(-1, 2) + 0.5) / _SAMPLES
+_STEPS = (np.arange(_SAMPLES) + 0.5) / _SAMPLES
 
 
 def mask_change(first: Array, first_box: Array, second: Array, second_box: Array) -> float:
     """1 − the IoU of two masks in one frame's coordinates. It is NaN if both are empty."""
-    points = _points_round(first_box, second_box)
-    return _disagreement(_covers(first, first_box, points), _covers(second, second_box, points))
+    xs, ys = _grid_round(first_box, second_box)
+    return _disagreement(
+        mask_on_grid(first, first_box, xs, ys), mask_on_grid(second, second_box, xs, ys)
+    )
 
 
 def mask_jitter(sightings: Iterable[Sighting]) -> float | None:
@@ -41,7 +44,8 @@ def mask_jitter(sightings: Iterable[Sighting]) -> float | None:
 
 def _warped_change(old: Sighting, a: int, new: Sighting, b: int, warp: Array) -> float:
     first, second = old.detections[a], new.detections[b]
-    points = _points_round(first.boxes[0], move_boxes(second.boxes, np.linalg.inv(warp))[0])
+    grid = _grid_round(first.boxes[0], move_boxes(second.boxes, np.linalg.inv(warp))[0])
+    points = np.stack(np.meshgrid(*grid), -1).reshape(-1, 2)
     moved = move_points(points, warp)
     # What has left either picture can't be compared.
     seen = (np.hstack([points, moved]) >= 0).all(1)
@@ -52,9 +56,10 @@ def _warped_change(old: Sighting, a: int, new: Sighting, b: int, warp: Array) ->
     )
 
 
-def _points_round(first: Array, second: Array) -> Array:
+def _grid_round(first: Array, second: Array) -> Array:
+    """The x and the y positions of a grid that spans both boxes."""
     low, high = np.minimum(first[:2], second[:2]), np.maximum(first[2:], second[2:])
-    return low + _GRID * (high - low)
+    return low[:, None] + _STEPS * (high - low)[:, None]
 
 
 def _covers(mask: Array, box: Array, points: Array) -> Array:

@@ -169,7 +169,7 @@ def _costs(record: Record, base: Record, shown: Record) -> list[tuple[str, str]]
     def change(name: str) -> str:
         return " → ".join(number(name, leading_figure(run, name)).text for run in runs)
 
-    costs = [("Average precision (AP) and recall", "unknown without labels")]
+    costs = [("Average precision (AP), recall", "need labels")]
     if base["stability"]:
         costs = [
             (f"Average precision (AP){' of all boxes' if threshold is None else at}", change("AP")),

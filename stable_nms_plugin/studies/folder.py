@@ -114,8 +114,12 @@ class OutputFolder:
             self.stage(name).write_bytes(content)
 
     def publish(self, keep_parts: Collection[str] = ()) -> None:
-        """Put the staged files in place, then remove what is left of the run that they replace."""
-        adding, identity = self._identity is None, self._identity or self._stored_identity
+        """Put the staged files in place, then remove what is left of the run that they replace.
+
+        A repeat of the same run keeps the files that it has not written this time.
+        """
+        identity = self._identity or self._stored_identity
+        adding = self._identity is None or (self.finished and not self._overwrite)
         with _explained(self.path):
             new = {name: [_synced_digest(self.stage(name))] for name in sorted(self._staged)}
             old = {name: self._files[name] for name in self._files if self._is_ours(name)}
@@ -128,7 +132,7 @@ class OutputFolder:
                 if not self._is_input(name):
                     (self.path / name).unlink()
             self._save_record(identity, old | new if adding else new)
-            for name in [] if adding else set(self.parts) - set(keep_parts):
+            for name in [] if self._identity is None else set(self.parts) - set(keep_parts):
                 del self.parts[name]
         self._staged.clear()
 

@@ -15,6 +15,7 @@ _WINDOW = 75  # frames
 _LONG_ENOUGH = 25  # frames in which an object must be seen to be preferred
 _BOXES_SEARCHED = 30_000  # keeps the search quick in crowds and in long videos
 _SAME_OBJECT = 0.3
+_LEAP = 0.35  # box sizes by which an edge may move in one step
 
 _Track = dict[int, Array]  # a box for each position in its video
 
@@ -53,16 +54,20 @@ def shakiest_object(
 
 
 def _tracks(frames: Sequence[Frame], confidence: float | None) -> list[_Track]:
-    linker, tracks = VideoLinker(), dict[int, _Track]()
+    """A track is cut where its box leaps, because it has probably passed to another object."""
+    linker, tracks, open_tracks = VideoLinker(), list[_Track](), dict[int, _Track]()
     for place, frame in enumerate(frames):
         found = confident(frame.detections, confidence, frame.size)
-        for track, box in zip(linker.add(found).tolist(), found.boxes.astype(float)):
-            tracks.setdefault(track, {})[place] = box
-    return list(tracks.values())
+        for number, box in zip(linker.add(found).tolist(), found.boxes.astype(float)):
+            last = next(reversed(open_tracks.get(number, {}).values()), None)
+            if last is None or (np.abs(box - last) > _LEAP * np.sqrt(area(last))).any():
+                tracks.append({})
+                open_tracks[number] = tracks[-1]
+            open_tracks[number][place] = box
+    return tracks
 
 
 def _shake(track: _Track) -> float:
-    """The median leaves out the few great leaps by which a track passes to another object."""
     boxes = np.array(list(track.values()))
     bends = np.abs(np.diff(boxes, 2, axis=0)).sum(1)
     return float(np.median(bends) / np.sqrt(np.median(area(boxes))))

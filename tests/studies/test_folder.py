@@ -52,6 +52,14 @@ def test_overwriting_replaces_our_files_and_no_others(tmp_path):
     assert files == mine | {"report.html": b"new"}
 
 
+def test_repeating_a_run_keeps_its_video(tmp_path):
+    write(tmp_path, "a", {"report.html": b"old", "comparison.mp4": b"video"})
+    write(tmp_path, "a", {"report.html": b"new"})
+    assert (tmp_path / "comparison.mp4").exists()
+    write(tmp_path, "b", {"report.html": b"new"}, overwrite=True)
+    assert not (tmp_path / "comparison.mp4").exists()
+
+
 @pytest.mark.parametrize("name", ["report.html", "results-summary.csv", "results.json", "run.json"])
 def test_a_clash_is_refused_and_leaves_the_folder_as_it_was(tmp_path, name):
     (tmp_path / "found.txt").write_text(ROWS)
