@@ -8,7 +8,7 @@ from torch import nn
 from ...pipeline.settings import Setting
 from ..nms_types import nms_for
 from .components import stable_components
-from .views import PooledForward, without_views
+from .views import PooledForward, refuse_export, without_views
 
 Model = TypeVar("Model", bound=nn.Module | DefaultPredictor)
 
@@ -24,13 +24,14 @@ def stabilize(model: Model, nms: str = "stable") -> Model:
     if isinstance(model, DefaultPredictor):
         model.model = stabilize(model.model, nms)
         return model
-    setting, (model, views) = Setting.parse(nms), without_views(model)
+    setting, (model, _) = Setting.parse(nms), without_views(model)
     setting.refuse_video()
     components = stable_components(model)
     for component, spec in zip(components, setting.plan([part.stage() for part in components])):
         component.nms = nms_for(spec)
-    if views > 1:
-        vars(model).pop("forward", None)
+    if isinstance(vars(model).get("forward"), PooledForward):
+        del model.forward, model.__prepare_scriptable__
     if setting.views > 1:
-        vars(model)["forward"] = PooledForward(model, setting.views)
+        pooled = PooledForward(model, setting.views)
+        vars(model).update(forward=pooled, __prepare_scriptable__=refuse_export)
     return model

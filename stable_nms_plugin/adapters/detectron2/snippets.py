@@ -1,33 +1,35 @@
 """The config or code that puts a setting into a Detectron2 model."""
 
-import json
+import math
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
+
+import yaml
 
 from ...pipeline.settings import MethodSpec
 from .suppression import StableComponent
 
 Methods = Sequence[tuple[StableComponent, MethodSpec]]
-_NAME_KEYS = {
-    "RPN": "PROPOSAL_GENERATOR:\n    NAME",
-    "ROI_HEADS": "ROI_HEADS:\n    NAME",
-    "RETINANET": "META_ARCHITECTURE",
-}
 
 
 def yaml_snippet(base: Path, methods: Methods, views: int | None) -> str:
-    lines = [
-        f"# {_child_name(base)}",
-        f"# Import {__package__} before get_cfg(). For train_net.py, set",
-        f"# DETECTRON2_ENV_MODULE={__package__}",
-        f"_BASE_: {json.dumps(str(base.absolute()), ensure_ascii=False)}",
-        "MODEL:",
-    ]
+    model: dict[str, Any] = {}
     for component, spec in methods:
-        node = component.config_node
-        lines.append(f"  {_NAME_KEYS[node]}: {type(component).__name__}")
-        lines += [f"  {node}:"] * (node != "ROI_HEADS") + [f'    NMS: "{spec}"']
-    return "\n".join(lines + ["TEST:", f"  VIEWS: {views}"] * (views is not None))
+        node, name = component.config_node, type(component).__name__
+        if node == "RETINANET":
+            model["META_ARCHITECTURE"] = name
+        else:
+            model["PROPOSAL_GENERATOR" if node == "RPN" else node] = {"NAME": name}
+        model.setdefault(node, {})["NMS"] = str(spec)
+    child: dict[str, Any] = {"_BASE_": str(base.absolute()), "MODEL": model}
+    if views is not None:
+        child["TEST"] = {"VIEWS": views}
+    return (
+        f"# {_child_name(base)}\n"
+        f"# Import {__package__} before get_cfg(). For train_net.py, set\n"
+        f"# DETECTRON2_ENV_MODULE={__package__}\n"
+    ) + yaml.safe_dump(child, sort_keys=False, width=math.inf).rstrip()
 
 
 def lazy_snippet(base: Path, setting: str) -> str:

@@ -1,7 +1,7 @@
 """Pooled views, as a kind of Detectron2's test-time augmentation."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 import torch
@@ -36,7 +36,7 @@ class PooledViews(GeneralizedRCNNWithTTA):
 
     def _inference_one_image(self, record: dict[str, Any]) -> dict[str, Instances]:
         if torch.jit.is_tracing():
-            raise InputError("pooled views can't be exported. Export the model without them")
+            refuse_export()
         given = record["image"].permute(1, 2, 0).numpy(force=True)
         runner = ModelRunner(self.model, lambda view: _resized_like(view, given))
         setting = Setting.parse("stock" if self.count == 1 else f"stock+views={self.count}")
@@ -56,6 +56,10 @@ class PooledForward:
         if model.training:
             return type(model).forward(model, batched_inputs)
         return self.views(batched_inputs)
+
+
+def refuse_export() -> NoReturn:
+    raise InputError("pooled views can't be scripted or exported. Export the model without them")
 
 
 def without_views(model: Any) -> tuple[Any, int]:
