@@ -130,7 +130,8 @@ class _Work:
         self._floor = min(job.shown_confidence, SHOWN_CONFIDENCE)
         inputs = self._settings, self._floor, job.every, source_digest()
         self._key = model and digest(model, inputs)
-        self._lengths = [recording.length for recording in recordings.readable]
+        lengths = [recording.length for recording in recordings.readable]
+        self._expected = sum(lengths) if all(lengths) else None
         self.measures, self.problems = BeforeAndAfter(job), list(recordings.problems)
         self.parts: list[str] = []
         self.frames = self.detected = self.reused = 0
@@ -155,9 +156,13 @@ class _Work:
             with closing(frames), in_background(output.add, depth) as hand_over:
                 for item in self._with_detections(frames, stored):
                     hand_over(item)
-                    self._count_frame()
+                    self.frames += 1
+                    self._report_progress()
             output.finish()
         self.parts += stored.used
+        if self._expected is not None and output.frames != recording.length:  # it was an estimate
+            self._expected += output.frames - recording.length
+            self._report_progress()
 
     def _with_detections(
         self, frames: Iterator[TimedFrame], stored: StoredDetections
@@ -175,8 +180,6 @@ class _Work:
 
         yield from detect_every(frames, job.every, job.detector.batch_size, detect)
 
-    def _count_frame(self) -> None:
-        self.frames += 1
+    def _report_progress(self) -> None:
         if self._progress:
-            expected = max(sum(self._lengths), self.frames) if all(self._lengths) else None
-            self._progress(self.frames, expected)
+            self._progress(self.frames, self._expected and max(self._expected, self.frames))

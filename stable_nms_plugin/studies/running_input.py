@@ -90,16 +90,14 @@ def find_recordings(path: Path, rate: float | None = None) -> Recordings:
     if path.is_dir():
         files, moving, notes = find_media(path)
     else:
-        files, moving, notes = [path], path.suffix.lower() not in IMAGE_SUFFIXES, ()
-    if not files:
-        raise InputError(f"{path}: this folder contains no videos and no images")
+        files, moving, notes = [path], path.suffix.lower() not in IMAGE_SUFFIXES, []
     if moving and rate is not None:
         raise InputError(f"--fps can't take effect, because {path} has its own frame rate")
 
     groups: dict[Path, list[Path]] = {}
     for file in files:
         groups.setdefault(file if moving else file.parent, []).append(file)
-    found, errors = Recordings(problems=list(notes)), []
+    found, errors = Recordings(problems=notes), []
     for place, members in groups.items():
         try:
             found.readable.append(

@@ -227,7 +227,9 @@ def test_a_folder_of_videos_with_a_truncated_and_a_broken_one(tmp_path):
     noise = np.random.default_rng(0).integers(0, 99, (20, 96, 160, 3), np.uint8)
     cut_in_half(record(data / "day 2/b.mp4", list(noise | list(scene(20)))))
     (data / "c.mp4").write_bytes(b"not a video")
-    result = run(find_square, data, out)
+    seen = []
+    result = run(find_square, data, out, progress=lambda *counts: seen.append(counts))
+    assert seen[0] == (1, 60) and seen[-1] == (result.frames, result.frames)
     assert [path.name for path in result.mot_files] == ["a.1.txt", "a.2.txt", "day 2-b.txt"]
     lengths = [VideoFile(path).length for path in result.videos]
     assert lengths[:2] == [20, 20] and 3 < lengths[2] < 17 and sum(lengths) == result.frames
