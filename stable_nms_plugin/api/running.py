@@ -13,15 +13,13 @@ from ..core.detections import Detections
 from ..core.errors import InputError
 from ..formats.video import check_video_support
 from ..report.draw import draw
-from ..studies.running import Progress, RunResult, run_job
-from ..studies.running_input import find_recordings
-from ..studies.running_job import Choices
-from ..studies.running_steps import steady_frames
+from ..studies.running.job import DEFAULT_DELAY, Choices
+from ..studies.running.loop import Progress, RunResult, run_job
+from ..studies.running.recordings import find_recordings
+from ..studies.running.steps import steady_frames
 
 PathLike = str | os.PathLike[str]
 Classes = str | int | Iterable[str | int]
-
-_DELAY = 5  # frames that `run` looks ahead by default. docs/video-results.md compares delays.
 
 
 def run(
@@ -73,7 +71,7 @@ def run(
         raise InputError("--fps can't take effect, because no video is written")
     recordings = find_recordings(Path(data), fps)
     given = GivenDetector.of(detector, weights, device, classes)
-    job = choices.job(given.load(), _DELAY)
+    job = choices.job(given.load(), DEFAULT_DELAY)
     return run_job(
         job, given.name, recordings, Path(out), overwrite, draw if video else None, progress
     )

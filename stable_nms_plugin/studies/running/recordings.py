@@ -9,12 +9,12 @@ from pathlib import Path
 
 import numpy as np
 
-from ..core.boxes import Size, size_of
-from ..core.errors import InputError
-from ..formats.files import number, read_text
-from ..formats.images import IMAGE_SUFFIXES, read_image
-from ..formats.unlabelled import find_media
-from ..formats.video import DEFAULT_RATE, TimedFrame, VideoFile
+from ...core.boxes import Size, size_of
+from ...core.errors import InputError
+from ...formats.files import number, read_text
+from ...formats.images import IMAGE_SUFFIXES, read_image
+from ...formats.unlabelled import find_media
+from ...formats.video import DEFAULT_RATE, TimedFrame, VideoFile
 
 _MOT_IMAGES = "img1"
 

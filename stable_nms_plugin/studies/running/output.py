@@ -5,15 +5,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TextIO
 
-from ..core.boxes import Array, Size
-from ..core.detections import Detections
-from ..formats.results_writers import CocoWriter, write_mot_frame
-from ..formats.video import TimedFrame
-from ..formats.video_writing import VideoWriter
-from ..measures.video import Lag, VideoSteadiness
-from .running_input import Recording
-from .running_job import Job
-from .running_steps import Steadier
+from ...core.boxes import Array, Size
+from ...core.detections import Detections
+from ...formats.results_writers import CocoWriter, write_mot_frame
+from ...formats.video import TimedFrame
+from ...formats.video_writing import VideoWriter
+from ...measures.video import Lag, VideoSteadiness
+from .job import Job
+from .recordings import Recording
+from .steps import Steadier
 
 #: Gives a copy of the image with the detections on it. The last argument names the classes.
 Draw = Callable[[Array, Detections, Sequence[str] | None], Array]

@@ -7,9 +7,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from ..core.boxes import Array, Size, area, clip_to, size_of
-from ..core.detections import Detections, Kind, located
-from .running_job import Job
+from ...core.boxes import Array, Size, area, clip_to, size_of
+from ...core.detections import Detections, Kind, located
+from .job import Job
 
 T = TypeVar("T")
 Found = TypeVar("Found")

@@ -8,13 +8,15 @@ from numbers import Integral, Real
 
 import numpy as np
 
-from ..core.detections import Detections
-from ..core.errors import InputError
-from ..formats.dataset import canonical_name
-from ..formats.files import first_few
-from ..pipeline.detector import Detector
-from ..pipeline.settings import MethodSpec, Setting
+from ...core.detections import Detections
+from ...core.errors import InputError
+from ...formats.dataset import canonical_name
+from ...formats.files import first_few
+from ...pipeline.detector import Detector
+from ...pipeline.settings import MethodSpec, Setting
 
+#: The frames that `run` looks ahead by default. docs/video-results.md compares delays.
+DEFAULT_DELAY = 5
 #: Without a confidence, the files have every box, and those from this score on are shown.
 SHOWN_CONFIDENCE = 0.3
 

@@ -6,8 +6,8 @@ from itertools import count
 
 import numpy as np
 
-from ..core.detections import Detections
-from ..formats.stored import decode_arrays, encode_arrays, pack, unpack
+from ...core.detections import Detections
+from ...formats.stored import decode_arrays, encode_arrays, pack, unpack
 
 # A killed run loses at most this much work.
 _PART_FRAMES, _PART_SECONDS = 25, 5.0

@@ -7,19 +7,19 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from ..core.detections import Detections
-from ..core.errors import InputError
-from ..core.fingerprints import digest, source_digest
-from ..formats.results_writers import CocoWriter, coco_writer
-from ..formats.video import TimedFrame
-from ..formats.video_writing import VideoWriter
-from .folder import OutputFolder
-from .running_input import Recording, Recordings
-from .running_job import SHOWN_CONFIDENCE, Job
-from .running_output import BeforeAndAfter, Draw, RecordingOutput, Steadiness
-from .running_steps import detect_every
-from .running_store import StoredDetections
-from .running_threads import in_background, read_ahead
+from ...core.detections import Detections
+from ...core.errors import InputError
+from ...core.fingerprints import digest, source_digest
+from ...formats.results_writers import CocoWriter, coco_writer
+from ...formats.video import TimedFrame
+from ...formats.video_writing import VideoWriter
+from ..folder import OutputFolder
+from .job import SHOWN_CONFIDENCE, Job
+from .output import BeforeAndAfter, Draw, RecordingOutput, Steadiness
+from .recordings import Recording, Recordings
+from .steps import detect_every
+from .store import StoredDetections
+from .threads import in_background, read_ahead
 
 #: Takes the number of frames done, and the number expected, which is None if it is not known.
 Progress = Callable[[int, int | None], None]
