@@ -51,11 +51,12 @@ benchmarks: $(FRAMEWORKS)/ready
 	for name in nms scaling startup models grid measures score stabilizer video run; do \
 		$(FRAMEWORKS)/bin/python tools/benchmarks/$$name.py || exit 1; done
 
-# Trains the small Faster R-CNN. Run it again to resume.
+# Trains the small Faster R-CNN, and converts it for the other hosts. Run it again to resume.
 faces: $(FRAMEWORKS)/ready
 	$(FRAMEWORKS)/bin/python tools/prepare_faces.py "$${STABLE_NMS_DATA:-data}/widerface"
 	$(FRAMEWORKS)/bin/python $(FRAMEWORKS)/lib/python3.10/site-packages/mmdet/.mim/tools/train.py \
 		configs/mmdet/faster-rcnn_r18_faces.py --work-dir work_dirs/faces --resume
+	$(FRAMEWORKS)/bin/python tools/convert_faces.py work_dirs/faces/iter_5000.pth
 
 # $(call conda_env,folder,file)
 conda_env = test -n "$(CONDA)" || { echo "this needs micromamba, mamba or conda"; exit 1; }; \

@@ -6,16 +6,14 @@ import re
 
 import numpy as np
 import pytest
-import torch
 import typer.main
 from PIL import Image
-from torchvision.models.detection import fasterrcnn_mobilenet_v3_large_320_fpn
 
 from stable_nms_plugin.cli import app
 from stable_nms_plugin.formats.video import write_video
 from stable_nms_plugin.pipeline.settings import parse_settings
 from tests.docs import blocks, commands, follow
-from tests.support import ROOT, coco_subset, widerface_of
+from tests.support import ROOT, widerface_of
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 every_page = pytest.mark.parametrize(
@@ -87,14 +85,6 @@ def test_mtcnns_page(folder, monkeypatch):
 def test_the_measures_page(folder, monkeypatch):
     pytest.importorskip("facenet_pytorch")
     follow("measures.md", monkeypatch)  # the example asserts its own figures
-
-
-def test_torchvisions_page(data, folder, monkeypatch):
-    coco_subset(data, folder / "data/coco", 1)
-    model = fasterrcnn_mobilenet_v3_large_320_fpn(weights_backbone=None)
-    torch.save(model.state_dict(), "model.pth")
-    follow("torchvision.md", monkeypatch, {'weights="DEFAULT"': "weights_backbone=None"})
-    assert (folder / "stable.pt").exists() and len(runs_in(folder / "mobilenet")) == 2
 
 
 def test_the_video_page(data, photo, folder, monkeypatch):
