@@ -42,10 +42,8 @@ def read_arrays(
         if scores is None:
             raise InputError("scores are missing. If the boxes have none, pass a 1 for each box")
         found = Detections(
-            corners,
-            to_array(scores, "scores"),
-            None if labels is None else to_array(labels, "labels", np.int64),
-            None if landmarks is None else to_array(landmarks, "landmarks"),
+            *exact_columns(corners, scores, labels),
+            landmarks=None if landmarks is None else to_array(landmarks, "landmarks"),
         )
     else:
         # For an image with no face, MTCNN returns None for the boxes and [None] for the scores.
@@ -69,14 +67,20 @@ class ArrayFormat:
         if points is None and self.landmarks is not None:
             points = self.landmarks if self.landmarks.ndim == 3 else self.landmarks.reshape(0, 0, 2)
         result: Stabilized[Any] = Stabilized(
-            _like(steady.boxes, self.boxes),
-            _like(steady.scores, self.scores),
-            None if self.labels is None else _like(steady.labels, self.labels),
-            None if self.landmarks is None else _like(points, self.landmarks),
+            in_type_of(steady.boxes, self.boxes),
+            in_type_of(steady.scores, self.scores),
+            None if self.labels is None else in_type_of(steady.labels, self.labels),
+            None if self.landmarks is None else in_type_of(points, self.landmarks),
             _beside(steady.indices, self.boxes),
         )
         result.ids = _beside(steady.ids, self.boxes)
         return result
+
+
+def exact_columns(boxes: Any, scores: Any, labels: Any) -> tuple[Array, Array, Array | None]:
+    """Copies, in the one set of types for which the kernels are compiled."""
+    classes = None if labels is None else to_array(labels, "labels", np.int64)
+    return to_array(boxes, "boxes"), to_array(scores, "scores"), classes
 
 
 def to_array(values: Any, name: str, dtype: type = np.float64) -> Array:
@@ -90,7 +94,8 @@ def to_array(values: Any, name: str, dtype: type = np.float64) -> Array:
 
 
 def _is_tensor(value: Any) -> bool:
-    return "torch" in sys.modules and sys.modules["torch"].is_tensor(value)
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(value, torch.Tensor)
 
 
 def _template(values: Any) -> Any:
@@ -108,7 +113,7 @@ def _beside(values: Any, template: Any) -> Any:
     return sys.modules["torch"].as_tensor(values, device=template.device)
 
 
-def _like(values: Any, template: Any) -> Any:
+def in_type_of(values: Any, template: Any) -> Any:
     """`values` in the template's type, except that a mean is never rounded to an integer."""
     if template is None:
         return values
@@ -117,4 +122,4 @@ def _like(values: Any, template: Any) -> Any:
         rounds = tensor.is_floating_point() and not template.is_floating_point()
         return tensor.to(template.device, None if rounds else template.dtype)
     rounds = values.dtype.kind == "f" and template.dtype.kind != "f"
-    return values if rounds else values.astype(template.dtype)
+    return values if rounds else values.astype(template.dtype, copy=False)

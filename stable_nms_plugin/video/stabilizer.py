@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from ..core.boxes import Array
 from ..core.detections import Detections
 from ..core.errors import InputError
-from .arrays import Stabilized, read_arrays, to_array
+from .arrays import Stabilized, exact_columns, in_type_of, read_arrays, to_array
 from .supervision import is_supervision, read_supervision
 from .timeline import Timeline
 
@@ -28,6 +28,7 @@ class _HasCorners(Protocol):
 
 _Whole = TypeVar("_Whole", bound=Detections | _HasCorners)
 _Format = Callable[[Detections], Any]
+_HOLD, _HOLD_HIDDEN = 2, 10
 
 
 class VideoStabilizer:
@@ -38,13 +39,15 @@ class VideoStabilizer:
 
     Args:
         hold: For how many frames a box is still returned after the detector has lost its object.
+            The default is 2, or up to 10 while the object is hidden behind another one.
         delay: How many frames to look ahead. With a delay, boxes are smoothed in both directions,
             short gaps are filled in, and boxes that appear in only one frame are removed.
         strength: Higher values make boxes stiller, and lower values follow the detections more
             closely. At 0, each detection keeps its own box.
     """
 
-    def __init__(self, hold: int = 2, delay: int = 0, strength: float = 1.0) -> None:
+    def __init__(self, hold: int | None = None, delay: int = 0, strength: float = 1.0) -> None:
+        hold, self._hold_hidden = (_HOLD, _HOLD_HIDDEN) if hold is None else (hold, hold)
         for name, frames in ("hold", hold), ("delay", delay):
             if isinstance(frames, bool) or not isinstance(frames, Integral) or frames < 0:
                 raise InputError(f"{name} must be a number of frames, 0 or more; got {frames!r}")
@@ -57,7 +60,7 @@ class VideoStabilizer:
 
     def reset(self) -> None:
         """Start a new video. Frames that are still waiting because of the delay are discarded."""
-        self._timeline = Timeline(self.hold, self.strength)
+        self._timeline = Timeline(self.hold, self._hold_hidden, self.delay, self.strength)
         self._waiting: deque[_Format] = deque()
         self._usual: _Format | None = None  # the format of the last frame that had a box
         self._class_names: dict[int, str] = {}
@@ -144,20 +147,23 @@ class VideoStabilizer:
                 "Detections hold their own scores, labels and landmarks: pass them alone"
             )
         if isinstance(boxes, Detections):
-            return boxes, partial(_in_types_of, boxes)
+            exact = exact_columns(boxes.boxes, boxes.scores, boxes.labels)
+            return Detections(*exact, fields=boxes.fields), partial(_in_types_of, boxes)
         return read_supervision(boxes, self._class_names)
 
 
 def _in_types_of(given: Detections, steady: Detections) -> Detections:
-    return steady.with_values(
-        boxes=steady.boxes.astype(np.result_type(given.boxes, np.float32)),
-        scores=steady.scores.astype(np.result_type(given.scores, np.float32)),
+    return Detections(
+        in_type_of(steady.boxes, given.boxes),
+        in_type_of(steady.scores, given.scores),
+        in_type_of(steady.labels, given.labels),
+        fields=steady.fields,
     )
 
 
-def _checked_ids(ids: Any, count: int) -> Array:
+def _checked_ids(ids: Any, count: int) -> Array | None:
     if ids is None or not count:
-        return np.full(count, -1)
+        return None
     numbers = to_array(ids, "ids")
     if numbers.shape != (count,):
         raise InputError(f"ids must be ({count},), one for each box; got shape {numbers.shape}")
@@ -172,10 +178,10 @@ def _checked_ids(ids: Any, count: int) -> Array:
     return whole
 
 
-def _checked_size(size: Any) -> tuple[float, float] | None:
+def _checked_size(size: Any) -> Array | None:
     if size is None:
         return None
     sides = to_array(size, "size")
     if sides.shape != (2,) or not (sides > 0).all():
         raise InputError(f"size must be the picture's (width, height), both above 0; got {size!r}")
-    return sides[0], sides[1]
+    return sides

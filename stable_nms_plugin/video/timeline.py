@@ -1,45 +1,85 @@
-"""The objects of a video, frame after frame."""
+"""The frames that wait for their results, and what the later ones tell about the oldest."""
 
 from collections import deque
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from ..core.boxes import Array, area
-from ..core.detections import Detections
+from ..core.boxes import Array
+from ..core.detections import Detections, Field, Kind
 from ..core.errors import InputError
-from ..core.overlap import best_pairs, overlaps
+from .fields import steady_fields
+from .filtering import smooth
+from .showing import Display, Outlook
+from .tracking import Step, Tracker
+
+
+class _Waiting(NamedTuple):
+    step: Step
+    indices: Array  # the input row of each detection
+    size: Array | None
 
 
 class Timeline:
-    def __init__(self, hold: int, strength: float) -> None:
-        self.hold, self.gain = hold, 1 / (1 + 0.5 * strength)
-        self.last = Detections.none().with_values(ids=np.zeros(0, int))
-        self.unseen, self.count = np.zeros(0, int), 0
-        self.results: deque[Detections] = deque()
+    """Frames go in with `add`. `pop` gives the oldest one's result, using all that came after it."""
 
-    def add(self, found: Detections, ids: Array, size: tuple[float, float] | None) -> None:
-        if (found.scores < 0).any():
-            raise InputError("scores can't be negative. For logits, pass their sigmoid")
+    def __init__(self, hold: int, hold_hidden: int, delay: int, strength: float) -> None:
+        self._tracker = Tracker(hold, delay, strength)
+        self._display = Display(hold, hold_hidden, min(strength, 1.0))
+        self._waiting: deque[_Waiting] = deque()
+        self._given_ids = False
+
+    def add(self, found: Detections, ids: Array | None, size: Array | None) -> None:
+        """`found` has float64 boxes and scores, and int64 labels, which nobody else changes."""
+        if np.count_nonzero(found.scores < 0):
+            raise InputError("scores can't be negative. If they are logits, pass their sigmoid")
         with np.errstate(invalid="ignore"):
-            rows = np.flatnonzero(
-                np.isfinite(found.boxes.sum(1) + found.scores) & (area(found.boxes) > 0)
-            )
-        found, ids, last = found[rows], ids[rows], self.last
-        overlap = overlaps(last, found)
-        old, new = best_pairs(overlap * (overlap > 0.3))
-        boxes, scores = found.boxes.astype(float), found.scores.astype(float)
-        boxes[new] += (1 - self.gain) * (last.boxes[old] - boxes[new])
-        scores[new] += 0.7 * (last.scores[old] - scores[new])
-        own = self.count + np.arange(len(found))
-        own[new], self.count = last.ids[old], self.count + len(found)
-        held = np.setdiff1d(np.flatnonzero(self.unseen < self.hold), old)
-        seen = found.with_values(
-            boxes=boxes, scores=scores, ids=np.where(ids < 0, own, ids), indices=rows
-        )
-        self.unseen = np.append(np.zeros(len(found), int), self.unseen[held] + 1)
-        self.last = Detections.concatenate([seen, last[held].with_values(indices=None)])
-        shown = self.last.boxes.clip(0, size * 2) if size else self.last.boxes
-        self.results.append(self.last.with_values(boxes=shown)[np.arange(len(self.last))])
+            left, top, right, bottom = found.boxes.T
+            area = (right - left) * (bottom - top)
+            (indices,) = (np.isfinite(area + found.scores) & (area > 0) & (right > left)).nonzero()
+        if len(indices) < len(found):
+            found, ids = found[indices], None if ids is None else ids[indices]
+        self._waiting.append(_Waiting(self._tracker.step(found, ids), indices, size))
+        self._given_ids |= ids is not None and bool((ids >= 0).any())
 
     def pop(self) -> Detections:
-        return self.results.popleft()
+        step, indices, size = self._waiting.popleft()
+        following = [frame.step for frame in self._waiting]
+        later, rows = _follow(step, following)
+        last_seen = step.objects.copy() if later else step.objects
+        for frame, own in zip(later, rows):
+            (detected,) = ((own >= 0) & (own < len(frame.found))).nonzero()
+            last_seen.put(detected, frame.objects.take(own[detected]))
+        estimates = smooth(step.boxes, [frame.boxes for frame in later], rows)
+        sees_ahead = any(len(frame.found) for frame in following)
+        outlook = Outlook(estimates, last_seen, bool(following), sees_ahead)
+        boxes, scores, shares, shown = self._display.show(step, outlook, size)
+
+        (kept,), ids = shown.nonzero(), step.objects["id"]
+        if self._given_ids:  # ours could collide with the tracker's
+            ids = np.where(step.objects["tracked"], ids, -1)
+        indices = np.concatenate([indices, np.full(len(shown) - len(indices), -1)])
+        fields = steady_fields(step.fields, [frame.fields for frame in later], rows, shares)
+        fields = {name: field.with_values(field.values[kept]) for name, field in fields.items()}
+        fields |= {
+            "ids": Field(ids[kept], Kind.LEADER),
+            "indices": Field(indices[kept], Kind.LEADER),
+        }
+        return Detections(
+            boxes.take(kept, 0), scores[kept], last_seen["label"][kept], fields=fields
+        )
+
+
+def _follow(first: Step, steps: Sequence[Step]) -> tuple[Sequence[Step], list[Array]]:
+    """The steps in which any object of `first` is remembered, and each one's row in them, or -1."""
+    rows: list[Array] = []
+    for before, step in zip([first, *steps], steps):
+        children = np.full(len(before.parents) + 1, -1)
+        children[step.parents] = np.arange(len(step.parents))
+        children[-1] = -1
+        own = children[rows[-1]] if rows else children[:-1]
+        if (own < 0).all():
+            break
+        rows.append(own)
+    return steps[: len(rows)], rows
