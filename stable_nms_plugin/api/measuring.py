@@ -26,6 +26,7 @@ from ..studies.in_memory import Images
 from ..studies.ranks import join
 from ..studies.record import Record, as_json_values
 from ..studies.requirements import check_requirements, parse_requirements
+from ..studies.running.job import DEFAULT_DELAY
 from ..studies.study import Progress, Study
 from .publishing import COMPARISON_VIDEO, add_clip, publish, render_comparison
 from .results import Results, results_of
@@ -73,7 +74,7 @@ def compare(
         data: The path of a data set, a folder of images or a video. In memory, it is a list of RGB
             images or of `(image, Truth)` pairs; a list of such lists is a list of videos.
         nms: The settings, with the baseline first. The default is the model as it is and `stable`,
-            and for video also `stable+video`.
+            and for video also `stable+video` with and without a delay.
         classes: The names of the detector's classes, from label 0 on.
         out: The folder for the report. Nothing is written without it.
         require: Conditions on the last setting, such as `SE<0.3,AP>=0.25`. See `Results.passed`.
@@ -265,10 +266,13 @@ def _folder(
 
 
 def _default_settings(detector: Detector, footage: Footage) -> list[Setting]:
-    moves = footage.dataset.moving or footage.motion.camera
-    if detector.gives_final_boxes:
-        return parse_settings("none,none+video" if moves else "none,none+views")
-    return parse_settings(f"{detector.baseline},stable" + ",stable+video" * footage.dataset.moving)
+    method = "none" if detector.gives_final_boxes else "stable"
+    names = [detector.baseline, method]
+    if footage.dataset.moving:
+        names += [f"{method}+video", f"{method}+video:delay={DEFAULT_DELAY}"]
+    elif detector.gives_final_boxes:
+        names.append("none+views")
+    return [Setting.parse(name) for name in dict.fromkeys(names)]
 
 
 def _scoring(iou: float, confidence: float | None, matching: str, area: bool) -> Scoring:

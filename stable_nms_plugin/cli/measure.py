@@ -18,7 +18,7 @@ def compare(
         Option(
             help="The settings to compare, separated by commas, with the baseline first, such as"
             " greedy,stable,stable+video. The default is the model as it is and stable, and for"
-            " video also stable+video."
+            " video also stable+video with and without a delay."
         ),
     ] = None,
     grid: Annotated[

@@ -63,7 +63,6 @@ class MethodSpec:
 Plan = tuple[MethodSpec, ...]  # a choice for each stage
 GREEDY = MethodSpec("greedy")
 NO_NMS = MethodSpec("none")
-KEEP_ALL = MethodSpec("greedy", (("iou_threshold", 1.0), ("max_output", None)))
 
 
 @dataclass(frozen=True)

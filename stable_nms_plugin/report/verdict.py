@@ -242,7 +242,8 @@ def _next_steps(record: Record, base: Record, shown: Record) -> list[str]:
         )
     elif decision == "not enough data" and (is_video or has_model):
         steps.append(f"Measure {'a longer video, or more videos' if is_video else 'more images'}.")
-    if any("lag" in broken for broken in record["verdict"]["excluded"].values()):
+    lags = any("lag" in broken for broken in record["verdict"]["excluded"].values())
+    if lags and "delay" not in names:
         steps.append(
             "To remove lag, give the stabiliser a delay of 5 frames, or lower its strength."
         )
