@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections import namedtuple
-from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -42,8 +41,10 @@ def read_arrays(
         if scores is None:
             raise InputError("scores are missing. If the boxes have none, pass a 1 for each box")
         found = Detections(
-            *exact_columns(corners, scores, labels),
-            landmarks=None if landmarks is None else to_array(landmarks, "landmarks"),
+            corners,
+            to_array(scores, "scores"),
+            None if labels is None else to_array(labels, "labels", np.int64),
+            None if landmarks is None else to_array(landmarks, "landmarks"),
         )
     else:
         # For an image with no face, MTCNN returns None for the boxes and [None] for the scores.
@@ -53,8 +54,7 @@ def read_arrays(
     return found, ArrayFormat(*map(_template, (boxes, scores, labels, landmarks)))
 
 
-@dataclass(frozen=True)
-class ArrayFormat:
+class ArrayFormat(NamedTuple):
     """For each argument, an empty array or tensor of its type, or None if it was left out."""
 
     boxes: Any
@@ -94,6 +94,8 @@ def to_array(values: Any, name: str, dtype: type = np.float64) -> Array:
 
 
 def _is_tensor(value: Any) -> bool:
+    if isinstance(value, np.ndarray):  # the usual case, and a check for a tensor is slow
+        return False
     torch = sys.modules.get("torch")
     return torch is not None and isinstance(value, torch.Tensor)
 
@@ -104,7 +106,7 @@ def _template(values: Any) -> Any:
     if _is_tensor(values):
         return values.new_empty((0, *values.shape[1:]))
     array = np.asarray(values)
-    return np.empty((0, *array.shape[1:]), array.dtype)
+    return array[:0] if array.ndim else array
 
 
 def _beside(values: Any, template: Any) -> Any:

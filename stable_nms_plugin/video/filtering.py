@@ -35,7 +35,10 @@ _FILTER = np.dtype(
         (name, np.float64)
         for name in [
             *("position", "velocity", "position_variance", "covariance", "velocity_variance"),
-            *("error", "weight"),  # the mean squared error of its predictions; its share of the mix
+            *(
+                "error",
+                "weight",
+            ),  # the mean squared error of its predictions; its weight in the mix
             *("surprise", "position_gain", "velocity_gain"),  # kept for `smooth`
         ]
     ]
@@ -72,7 +75,7 @@ class FilterBank:
     def __init__(self, tolerances: Array, calm: float) -> None:
         self._floors, self._calm = tolerances**2 + 1e-8, calm
         self._error_sums = np.zeros((len(tolerances), _MODELS))
-        self._error_weights = np.full(len(tolerances), 1e-8)
+        self._error_weights = np.full_like(self._error_sums, 1e-8)
         self.last = self._allocate(0)
 
     def step(self, parents: Array, measured: Measured, shift: Array) -> Filtered:
@@ -82,9 +85,7 @@ class FilterBank:
         the camera has moved each coordinate.
         """
         last, now = self.last, self._allocate(len(parents))
-        video_errors = self._error_sums / self._error_weights[:, None]
-        self._error_sums *= 1 - _VIDEO_RATE
-        self._error_weights *= 1 - _VIDEO_RATE
+        video_errors = self._error_sums / self._error_weights
         _advance(
             *(
                 now.filters,
@@ -104,7 +105,8 @@ class FilterBank:
 
     def _allocate(self, count: int) -> Filtered:
         shape = count, len(self._floors)
-        return Filtered(np.empty((*shape, _MODELS), _FILTER), *np.zeros((4, *shape)))
+        filters, ages = np.empty((*shape, _MODELS), _FILTER), np.zeros(shape)
+        return Filtered(filters, ages, np.empty(shape), np.empty(shape), np.empty(shape))
 
 
 def smooth(first: Filtered, later: Sequence[Filtered], rows: Sequence[Array]) -> Array:
@@ -127,7 +129,7 @@ def smooth(first: Filtered, later: Sequence[Filtered], rows: Sequence[Array]) ->
         on_position = np.where(lasting, on_position + step["surprise"] - explained, 0)
         on_velocity = on_position + _SPEED_KEPT * on_velocity
     correction = filters["position_variance"] * on_position + filters["covariance"] * on_velocity
-    return (weights * (filters["position"] + correction)).sum(-1)
+    return (weights * (filters["position"] + correction)).sum(-1) / weights.sum(-1)
 
 
 @kernel
@@ -148,6 +150,10 @@ def _advance(
     error_weights: Array,
 ) -> None:
     """Kalman's prediction for every filter, and its correction where there is a measurement."""
+    for axis in range(len(shift)):
+        for model in range(_MODELS):
+            error_sums[axis, model] *= 1 - _VIDEO_RATE
+            error_weights[axis, model] = error_weights[axis, model] * (1 - _VIDEO_RATE) + 1e-8
     for row in range(len(parents)):
         parent, detected = parents[row], row < len(values)
         for axis in range(len(shift)):
@@ -171,7 +177,6 @@ def _advance(
                 rate, trust = max(_OBJECT_RATE, 1 / (age + 1)), confidences[row] * (age > 1)
                 value, noise = values[row, axis], noises[row]
                 unit = 1 / (scales[row, axis] * scales[row, axis] * noise)
-            error_weights[axis] += trust
             for model in range(_MODELS):
                 old, new = last_filters[parent, axis, model], filters[row, axis, model]
                 kept = _SPEED_KEPT[model]
@@ -196,6 +201,7 @@ def _advance(
                 new.position_gain, new.velocity_gain = gain, velocity_gain
                 new.error, new.weight = old.error + rate * (error - old.error), old.weight
                 error_sums[axis, model] += trust * error
+                error_weights[axis, model] += trust
 
 
 @kernel
@@ -212,7 +218,7 @@ def _mix(
     """Weigh the models of each detected object, and average their positions."""
     for row in range(len(filters)):
         for axis in range(len(floors)):
-            total = 0.0
+            total = estimate = velocity = mean_error = 0.0
             for model in range(_MODELS):
                 own = filters[row, axis, model]
                 if row < len(confidences):
@@ -222,9 +228,8 @@ def _mix(
                     error = own.error + video_errors[axis, model] + floors[axis]
                     own.weight = 1 / (error * handicap) ** 8
                 total += own.weight
-            for model in range(_MODELS):
-                own = filters[row, axis, model]
-                own.weight /= total
-                estimates[row, axis] += own.weight * own.position
-                forecasts[row, axis] += own.weight * (own.position + own.velocity)
-                errors[row, axis] += own.weight * own.error
+                estimate += own.weight * own.position
+                velocity += own.weight * own.velocity
+                mean_error += own.weight * own.error
+            estimates[row, axis], errors[row, axis] = estimate / total, mean_error / total
+            forecasts[row, axis] = (estimate + velocity) / total

@@ -101,17 +101,17 @@ def _link(candidates: Array, known: int, order: Array) -> tuple[float, float]:
         for place in range(count):
             candidates[order[place]].choice, candidates[order[place]].worth = -1, 0.0
         for place in range(count):
-            a = candidates[order[place]]
-            for later in range(place + 1, count):
-                b = candidates[order[later]]
-                if not a.left <= b.left < a.right:
+            a, is_old = candidates[order[place]], order[place] < known
+            left, top, right, bottom = a.left, a.top, a.right, a.bottom
+            for row in order[place + 1 : count]:
+                b = candidates[row]
+                if (b.left >= right) | (b.left < left):  # the second ends a band
                     break
-                old_row, new_row = min(order[place], order[later]), max(order[place], order[later])
-                height = min(a.bottom, b.bottom) - max(a.top, b.top)
-                if (height <= 0) | (old_row >= known) | (new_row < known):
+                if (b.top >= bottom) | (b.bottom <= top) | ((row < known) == is_old):
                     continue
+                old_row, new_row = min(order[place], row), max(order[place], row)
                 old, new = candidates[old_row], candidates[new_row]
-                shared = height * (min(a.right, b.right) - b.left)
+                shared = (min(right, b.right) - b.left) * (min(bottom, b.bottom) - max(top, b.top))
                 area = (old.right - old.left) * (old.bottom - old.top)
                 overlap = shared / (area + (new.right - new.left) * (new.bottom - new.top) - shared)
                 if overlap > _DUPLICATE:
@@ -125,19 +125,19 @@ def _link(candidates: Array, known: int, order: Array) -> tuple[float, float]:
                     needed += _WEAK_EXTRA * (1 - weaker / old.score)
                 if overlap <= needed or max(old.partner, new.partner, min(old.id, new.id)) >= 0:
                     continue
-                worth *= overlap * overlap * weaker**0.25 / (1 + old.unseen / 10)
+                worth *= overlap * overlap * math.sqrt(math.sqrt(weaker)) / (1 + old.unseen / 10)
                 if worth > old.worth:
                     old.choice, old.worth, old.overlap = new_row, worth, overlap
                 if worth > new.worth:
                     new.choice, new.worth, new.overlap = old_row, worth, overlap
-        left = 0
+        remaining = 0
         for place in range(count):
             own = candidates[order[place]]
             if own.choice >= 0 and candidates[own.choice].choice == order[place]:
                 own.partner = own.choice
             elif own.choice >= 0:
-                order[left], left = order[place], left + 1
-        count = left
+                order[remaining], remaining = order[place], remaining + 1
+        count = remaining
 
     objects = detections = linked_objects = linked_detections = 0.0
     for row in range(len(candidates)):

@@ -51,13 +51,10 @@ class Roster:
     def update(self, links: Links) -> tuple[Array, Measured]:
         """Each object's row in the last frame, or -1, and what was measured of the detected ones."""
         candidates, count = links.candidates, len(links.candidates) - links.known
-        if count and (highest := candidates["score"].max()) > self.full_score:
-            self.full_score = 10.0 ** math.ceil(math.log10(highest))
         objects, parents = np.zeros(len(candidates), OBJECT), np.empty(len(candidates), np.int64)
-        measured = Measured(
-            links.shapes[links.known :], np.ones((count, 4)), np.empty(count), np.ones(count)
-        )
-        length, self._next_id = _update(
+        scales, confidences, noises = np.empty((count, 4)), np.empty(count), np.empty(count)
+        measured = Measured(links.shapes[links.known :], scales, confidences, noises)
+        length, self._next_id, self.full_score = _update(
             *(objects, parents, *measured, self.objects, candidates),
             *(self._next_id, self._patience, self.full_score),
         )
@@ -80,11 +77,15 @@ def _update(
     next_id: int,
     patience: int,
     full_score: float,
-) -> tuple[int, int]:
-    """Returns the number of objects and the next free id."""
+) -> tuple[int, int, float]:
+    """Returns the number of objects, the next free id, and the top of the scores' scale."""
+    for row in range(len(last), len(candidates)):
+        if candidates[row].score > full_score:
+            full_score = 10.0 ** np.ceil(math.log10(candidates[row].score))
+
     for row in range(len(values)):
         found = candidates[len(last) + row]
-        parents[row], own = found.partner, objects[row]
+        parents[row], noises[row], own = found.partner, 1.0, objects[row]
         if found.partner < 0:
             own.id, own.label, next_id = next_id, found.label, next_id + 1
             own.score = found.score * _NEWCOMER if len(last) else found.score
@@ -103,7 +104,7 @@ def _update(
             own.label, own.lead = found.label, -own.lead
         confidences[row] = own.score / full_score
         for axis in range(2):
-            scales[row, axis] = values[row, 2 + axis]
+            scales[row, axis], scales[row, 2 + axis] = values[row, 2 + axis], 1.0
             values[row, 2 + axis] = math.log(scales[row, axis])
 
     length = len(values)
@@ -115,4 +116,4 @@ def _update(
             own.unseen, own.cover = own.unseen + 1, old.cover
             # A frame with no detections at all may be one on which the detector was not run.
             own.score *= _FADE if len(values) else 1.0
-    return length, next_id
+    return length, next_id, full_score

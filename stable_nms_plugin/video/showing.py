@@ -10,12 +10,13 @@ from ..core.jit import kernel
 from .linking import HIDDEN, REPLACED
 from .tracking import Step
 
-_PLAY = 0.27  # how far, as a share, the score that is shown may stay under the running mean
+_PLAY = 0.3  # how far, as a share, the score that is shown may stay under the running mean
 _CREEP = 0.03  # the share of that distance that it closes in a frame
 _STRAY = 0.27  # how fast the score of a sure box falls with its distance from its detection
 _HELD = 0.97  # the share of its score that a held box is shown with
 _GONE = 0.5  # the same, if the following frames do not have its object either
 _ENDING = 0.75  # the share of its score that an object keeps if it will not be detected again
+_BRIEF = 0.4  # the most that it loses if, even with the following frames, it is seen only briefly
 _MOVING = 0.01  # box sizes in a frame
 
 
@@ -91,7 +92,9 @@ def _show(
 
         # The score follows its mean down at once, but up only with some play, so it does not blink.
         mean = (own.score + last_seen[row].score) / 2
-        score = mean = mean * _ENDING if sees_ahead and not returns else mean
+        if sees_ahead:
+            mean *= (1 - _BRIEF * 0.85 ** last_seen[row].seen) * (1.0 if returns else _ENDING)
+        score = mean
         if parents[row] >= 0:
             before = last_settled[parents[row]]
             lowest = mean * (1 - _PLAY * (1 - mean / full_score))

@@ -1,5 +1,6 @@
 """The frames that wait for their results, and what the later ones tell about the oldest."""
 
+import math
 from collections import deque
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -9,10 +10,13 @@ import numpy as np
 from ..core.boxes import Array
 from ..core.detections import Detections, Field, Kind
 from ..core.errors import InputError
+from ..core.jit import kernel
 from .fields import steady_fields
 from .filtering import smooth
 from .showing import Display, Outlook
 from .tracking import Step, Tracker
+
+_NO_ROW = np.array([-1])
 
 
 class _Waiting(NamedTuple):
@@ -32,13 +36,11 @@ class Timeline:
 
     def add(self, found: Detections, ids: Array | None, size: Array | None) -> None:
         """`found` has float64 boxes and scores, and int64 labels, which nobody else changes."""
-        if np.count_nonzero(found.scores < 0):
+        indices = np.empty(len(found), np.int64)
+        if (count := _find_sound_rows(indices, found.boxes, found.scores)) < 0:
             raise InputError("scores can't be negative. If they are logits, pass their sigmoid")
-        with np.errstate(invalid="ignore"):
-            left, top, right, bottom = found.boxes.T
-            area = (right - left) * (bottom - top)
-            (indices,) = (np.isfinite(area + found.scores) & (area > 0) & (right > left)).nonzero()
-        if len(indices) < len(found):
+        if count < len(found):
+            indices = indices[:count]
             found, ids = found[indices], None if ids is None else ids[indices]
         self._waiting.append(_Waiting(self._tracker.step(found, ids), indices, size))
         self._given_ids |= ids is not None and bool((ids >= 0).any())
@@ -59,7 +61,7 @@ class Timeline:
         (kept,), ids = shown.nonzero(), step.objects["id"]
         if self._given_ids:  # ours could collide with the tracker's
             ids = np.where(step.objects["tracked"], ids, -1)
-        indices = np.concatenate([indices, np.full(len(shown) - len(indices), -1)])
+        indices = np.concatenate([indices, _NO_ROW.repeat(len(shown) - len(indices))])
         fields = steady_fields(step.fields, [frame.fields for frame in later], rows, shares)
         fields = {name: field.with_values(field.values[kept]) for name, field in fields.items()}
         fields |= {
@@ -83,3 +85,16 @@ def _follow(first: Step, steps: Sequence[Step]) -> tuple[Sequence[Step], list[Ar
             break
         rows.append(own)
     return steps[: len(rows)], rows
+
+
+@kernel
+def _find_sound_rows(rows: Array, boxes: Array, scores: Array) -> int:
+    """List the rows that are finite and have an area. Returns their number, or -1 for a negative score."""
+    count = 0
+    for row in range(len(scores)):
+        width, height = boxes[row, 2] - boxes[row, 0], boxes[row, 3] - boxes[row, 1]
+        if scores[row] < 0:
+            return -1
+        if width > 0 and height > 0 and math.isfinite(width * height + scores[row]):
+            rows[count], count = row, count + 1
+    return count

@@ -14,7 +14,7 @@ from .objects import Roster
 
 _TOLERANCES = np.array([0.025, 0.025, 0.1, 0.1])  # of x, y, log width and log height
 _CALM = 0.6
-_POORLY_LINKED = 0.5  # under this share of the objects, the camera may have jerked
+_POORLY_LINKED = 0.65  # under this share of the objects, the camera may have jerked
 
 
 class Step(NamedTuple):
@@ -34,7 +34,9 @@ class Tracker:
 
     def __init__(self, hold: int, delay: int, strength: float) -> None:
         self._roster = Roster(hold, delay)
-        self._boxes = FilterBank(_TOLERANCES * strength, _CALM * strength)
+        # Looking ahead removes the lag of the smooth models, so they can be trusted further.
+        tolerances = _TOLERANCES * strength * (1 + 0.06 * min(delay, 5))
+        self._boxes = FilterBank(tolerances, _CALM * strength)
         self._fields = FieldCarrier(strength, _CALM * strength)
 
     def step(self, found: Detections, ids: Array | None) -> Step:

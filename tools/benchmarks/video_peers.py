@@ -1,7 +1,7 @@
 """The filters that the stabiliser is compared with, and the settings that each is tuned over.
 
-One Euro and Kalman steady one object's box. Here they also get what a careful user would add:
-links by IoU, errors in box sizes, a running mean of the score, and a hold of two frames.
+One Euro and Kalman steady one object's box. Here they also get the plain parts of our design:
+links by IoU and score, errors in box sizes, a running mean of the score, and a hold of two frames.
 """
 
 import itertools
@@ -37,16 +37,17 @@ class LinkedFilter:
         last = self.last.with_values(
             boxes=_corners(state), state=state, unseen=self.last.unseen + 1
         )
-        overlap = overlaps(last, found)
-        old, new = best_pairs(overlap * (overlap > 0.3))
+        overlap, weaker = overlaps(last, found), np.minimum(last.scores[:, None], found.scores)
+        old, new = best_pairs(overlap * (overlap > 0.3) * np.sqrt(weaker))
         state, scores = np.zeros((len(found), 5, 4)), found.scores.astype(float)
         state[:, _POSITION] = np.hstack([centre(found.boxes), extent(found.boxes)])
         state[new] = self.correct(last.state[old], state[new, _POSITION])
-        scores[new] += (1 - self.score_rate) * (last.scores[old] - scores[new])
+        scores *= 0.75 if len(last) else 1  # a new box may be a false one
+        scores[new] = last.scores[old] + self.score_rate * (found.scores[new] - last.scores[old])
         seen = Detections(_corners(state), scores, found.labels, state=state, unseen=0 * scores)
-        held = last.unseen <= 2
+        held = (last.unseen <= 2) & (overlap.max(1, initial=0) < 0.7)
         held[old] = False
-        faded = last[held].with_values(scores=0.8 * last.scores[held])
+        faded = last[held].with_values(scores=0.9 * last.scores[held])
         self.last = Detections.concatenate([seen, faded])
         return Detections(self.last.boxes, self.last.scores, self.last.labels)
 
@@ -127,7 +128,7 @@ def _grid(make: Callable[..., Filter], *axes: tuple[float, ...]) -> list[partial
 
 
 PEERS = {
-    "one-euro": _grid(OneEuro, (0.01, 0.05, 0.25), (2, 8, 32), (0.15, 0.5)),
-    "kalman": _grid(Kalman, (0.1, 1, 10), (0.03, 0.3, 3), (0.15, 0.5)),
+    "one-euro": _grid(OneEuro, (0.01, 0.05, 0.25), (4, 16, 64), (0.2, 0.4)),
+    "kalman": _grid(Kalman, (0.1, 1, 10), (0.03, 0.3, 3), (0.2, 0.4)),
     "supervision": _grid(Supervision, (0.8, 0.95), (2, 4)),
 }
