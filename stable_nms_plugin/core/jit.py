@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from numba import njit
 from numba.core import event
+from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -30,12 +31,12 @@ def kernel(function: Function) -> Function:
 
 def inner(function: Function) -> Function:
     """For a function that only kernels call. It has no Python wrapper, so it compiles sooner."""
-    return njit(no_cpython_wrapper=True, **_FLAGS)(function)
+    return register_jitable(**_FLAGS)(function)
 
 
 def inlined(function: Function) -> Function:
-    """For a helper in a hot loop: a call would count references to each array that it passes."""
-    return njit(inline="always", **_FLAGS)(function)
+    """For a helper in a hot loop. It counts no references to arrays, so it can't create any."""
+    return register_jitable(forceinline=True, _nrt=False, **_FLAGS)(function)
 
 
 @cache

@@ -1,7 +1,10 @@
 """Non-maximum suppression that averages each cluster instead of discarding it."""
 
+# ruff: noqa: UP045  (TorchScript compiles `multi_nms`, and needs Optional)
+
 import sys
-from typing import Any
+from types import FunctionType
+from typing import Any, Optional
 
 import numpy as np
 
@@ -15,57 +18,62 @@ _TENSORS = f"{__package__}.tensors"
 def multi_nms(
     boxes: ArrayOrTensor,
     scores: ArrayOrTensor,
-    labels: ArrayOrTensor | None = None,
+    labels: Optional[ArrayOrTensor] = None,
     method: str = "stable",
     iou_threshold: float = 0.5,
-    *,
-    extras: ArrayOrTensor | None = None,
+    extras: Optional[ArrayOrTensor] = None,
     overlap: str = "iou",
-    score: str | None = None,
-    score_threshold: float | None = None,
-    max_output: int | None = None,
+    score: Optional[str] = None,
+    score_threshold: Optional[float] = None,
+    max_output: Optional[int] = None,
     class_agnostic: bool = False,
     offset: int = 0,
-    decay: str | None = None,
-    sigma: float | None = None,
-    vote_threshold: float | None = None,
-    vote_rounds: int | None = None,
+    decay: Optional[str] = None,
+    sigma: Optional[float] = None,
+    vote_threshold: Optional[float] = None,
+    vote_rounds: Optional[int] = None,
 ) -> Kept[ArrayOrTensor]:
-    """Reduce each cluster of overlapping boxes to one.
+    """Reduce each cluster of overlapping boxes to one box.
 
-    Within a label, the remaining box with the top score is a *leader*, and its *cluster* is the
-    remaining boxes that overlap it by more than `iou_threshold`. Tensors give tensors of the same
-    device and dtype, and arrays give arrays; integers come back as floats. The inputs are never
-    changed. A row whose box or score is not finite is dropped.
+    Within each label, the remaining box with the highest score is a *leader*. Its *cluster* is the
+    leader and the remaining boxes that overlap it by more than `iou_threshold`.
+
+    Tensors give tensors of the same device and dtype, and arrays give arrays. Integer boxes and
+    scores come back as floats. The inputs are never changed. A row whose box or score is not finite
+    is dropped. Pass the arguments after `iou_threshold` by name.
 
     Args:
-        boxes: `(N, 4)` as `x1, y1, x2, y2`.
-        scores: `(N,)`. They are weights, so only `greedy` takes negative ones.
-        labels: `(N,)` classes, pyramid levels or images. Different labels never meet.
-        method: What a cluster becomes.
-            `greedy`: the leader.
-            `average`: the mean, weighted by score.
-            `average_iou`: the mean, weighted by score × overlap with the leader.
-            `stable`: the leader, moved `vote_rounds` times to the mean of all boxes of its label,
-            each weighted by `√min(score, leader's score) × max(0, IoU − vote_threshold)`.
-            `soft`: nothing is removed at once; overlapped scores decay.
-        iou_threshold: Gaussian `soft` has no threshold, and does not read it.
-        extras: `(N, ...)` landmarks, offsets or class scores, averaged with the boxes' weights.
-        overlap: `iou`, or `min` for the intersection over the smaller area.
-        score: `mean` (the default of the two averages), or `max` for the leader's.
-        score_threshold: Boxes at or under it are dropped, though in `stable` they still vote.
-            `soft` also drops those that decay to it, or to 0.001 if it is None.
-        max_output: The most rows to return, after ordering by the new score.
-        class_agnostic: Let different labels meet; each result has its leader's label.
-        offset: 1 to count widths and heights with +1 px.
-        decay: For `soft`: `gaussian`, `exp(−overlap² / sigma)`; or `linear`, `1 − overlap`.
-        sigma: 0.5 by default.
-        vote_threshold: 0.05 under `iou_threshold` by default.
-        vote_rounds: 2 by default.
+        boxes: `(N, 4)`, as `x1, y1, x2, y2`.
+        scores: `(N,)`. They are used as weights, so only `greedy` accepts negative scores.
+        labels: `(N,)` classes, pyramid levels or image numbers. Boxes with different labels do not
+            affect each other.
+        method: What each cluster becomes.
+            `greedy`: the leader's box.
+            `average`: the mean box, weighted by score.
+            `average_iou`: the mean box, weighted by score × overlap with the leader.
+            `stable`: the leader's box, moved `vote_rounds` times to the mean of all boxes of its
+            label, each weighted by `√min(score, leader's score) × max(0, IoU − vote_threshold)`.
+            `soft`: Soft-NMS, which lowers the scores of overlapping boxes instead of removing them.
+        iou_threshold: The overlap above which a box joins a cluster. Gaussian `soft` ignores it.
+        extras: `(N, ...)` values such as landmarks, which are averaged with the same weights as the
+            boxes. One-dimensional integers, such as ids, are taken from the leader instead.
+        overlap: `iou`, or `min` for the intersection divided by the smaller area.
+        score: `mean` for the weighted mean score, which is the default of `average` and
+            `average_iou`, or `max` for the leader's score.
+        score_threshold: Boxes with this score or less are dropped, although in `stable` they still
+            vote. `soft` also drops boxes whose score decays to it, or to 0.001 if it is None.
+        max_output: The largest number of rows to return, after ordering by the new score.
+        class_agnostic: Ignore the labels when forming clusters. A result has its leader's label.
+        offset: 1 to add one pixel to every width and height, as older detectors do.
+        decay: For `soft`. `gaussian` multiplies a score by `exp(−overlap² / sigma)`, and `linear`
+            multiplies it by `1 − overlap`.
+        sigma: For `gaussian` decay. The default is 0.5.
+        vote_threshold: For `stable`. The default is `iou_threshold − 0.05`.
+        vote_rounds: For `stable`. The default is 2.
 
     Returns:
-        `indices`, `boxes`, `scores`, `labels` and `extras`, by falling new score. Equal scores keep
-        the input's order.
+        `indices`, `boxes`, `scores`, `labels` and `extras`, in order of decreasing new score. Equal
+        scores keep the order of the input.
     """
     options = make_options(
         method,
@@ -75,7 +83,7 @@ def multi_nms(
         score_threshold,
         max_output,
         class_agnostic,
-        offset,
+        float(offset),
         decay,
         sigma,
         vote_threshold,
@@ -116,12 +124,22 @@ def _tensors() -> Any:
 
 
 def _scriptable() -> Any:
+    """What TorchScript compiles: `multi_nms` itself, with its global names set for tensors.
+
+    TorchScript has no keyword-only arguments, which is why `multi_nms` has none.
+    """
     import torch
 
-    from .tensor_path import scriptable_multi_nms
+    from .tensor_path import KeptTensors, suppress_in_script
 
-    torch.jit.script(scriptable_multi_nms)  # now, or torch 2.1 looks its names up in this module
-    return scriptable_multi_nms
+    names = {
+        "ArrayOrTensor": torch.Tensor,
+        "Kept": {torch.Tensor: KeptTensors},
+        "suppress": suppress_in_script,
+    }
+    function = FunctionType(multi_nms.__code__, globals() | names, None, multi_nms.__defaults__)
+    torch.jit.script(function)  # now, or torch 2.1 looks its names up in this module
+    return function
 
 
 multi_nms.__prepare_scriptable__ = _scriptable  # type: ignore[attr-defined]

@@ -40,7 +40,9 @@ def make_options(
 ) -> Options:
     """Fill in each method's defaults, and refuse what can't take effect. See `multi_nms`."""
     if method not in ["greedy", "soft", "average", "average_iou", "stable"]:
-        raise ValueError(f"method must be greedy, soft, average, average_iou or stable: {method}")
+        raise ValueError(
+            f"method must be greedy, soft, average, average_iou or stable; got {method}"
+        )
     if not 0 <= iou_threshold <= 1:
         raise ValueError(f"iou_threshold must be from 0 to 1; got {iou_threshold}")
     if overlap not in ["iou", "min"]:
@@ -48,9 +50,11 @@ def make_options(
     if score_threshold is not None and math.isnan(score_threshold):
         raise ValueError("score_threshold must be a number or None; got nan")
     if max_output is not None and (max_output < 0 or max_output != int(max_output)):
-        raise ValueError(f"max_output must be a count, or None for no limit; got {max_output}")
+        raise ValueError(
+            f"max_output must be a whole number from 0, or None for no limit; got {max_output}"
+        )
     if offset != 0 and offset != 1:
-        raise ValueError(f"offset must be 0, or 1 to count sizes with +1 px; got {offset}")
+        raise ValueError(f"offset must be 0, or 1 to add a pixel to each size; got {offset}")
 
     averages = method == "average" or method == "average_iou"
     if score is None:
@@ -61,7 +65,7 @@ def make_options(
         raise ValueError(f"score={score} can't take effect with {method}: use an averaging method")
 
     if method != "soft" and (decay is not None or sigma is not None):
-        raise ValueError(f"decay and sigma belong to soft, and can't take effect with {method}")
+        raise ValueError(f"decay and sigma are for soft, and can't take effect with {method}")
     if decay is None:
         decay = "gaussian"
     if decay not in ["gaussian", "linear"]:
@@ -74,11 +78,11 @@ def make_options(
     if method != "stable" and (vote_threshold is not None or vote_rounds is not None):
         raise ValueError(f"vote_threshold and vote_rounds belong to stable, not to {method}")
     if vote_threshold is not None and not 0 <= vote_threshold < 1:
-        raise ValueError(f"vote_threshold must be from 0 to under 1; got {vote_threshold}")
+        raise ValueError(f"vote_threshold must be at least 0 and less than 1; got {vote_threshold}")
     if vote_rounds is None:
         vote_rounds = 2
     elif not 1 <= vote_rounds <= 100 or vote_rounds != int(vote_rounds):
-        raise ValueError(f"vote_rounds must be a count from 1 to 100; got {vote_rounds}")
+        raise ValueError(f"vote_rounds must be a whole number from 1 to 100; got {vote_rounds}")
 
     return Options(
         method,
@@ -116,5 +120,6 @@ def check_shapes(boxes: list[int], scores: list[int], labels: list[int], extras:
 
 def refuse_negative_scores(method: str) -> None:
     raise ValueError(
-        f"{method} weighs by the scores, so they can't be negative. For logits, pass their sigmoid"
+        f"{method} uses the scores as weights, so they can't be negative."
+        " If they are logits, pass their sigmoid."
     )

@@ -1,17 +1,25 @@
-"""The operator in tensor operations, for GPUs, autograd, tracing and TorchScript.
+"""The operator in tensor operations, for autograd, TorchScript and exported graphs.
 
-torchvision's NMS kernel finds the leaders. Their weights over all boxes are then a matrix, worked
-through in blocks of rows. Sums are plain reductions: a scatter's order varies from run to run, and
-a matrix product loses whole pixels under autocast or TF32.
+torchvision's NMS kernel finds the leaders, and `tensor_means` averages their neighbours.
 """
 
 from typing import NamedTuple, Optional
 
 import torch
 from torch import Tensor
-from torchvision.ops import nms
 
-from .options import Options, check_shapes, make_options, refuse_negative_scores, vote_floor
+from .options import Options, check_shapes, refuse_negative_scores
+from .tensor_means import overlap_matrix, weighted_means, with_offset
+
+# This module is loaded by the first call, which may be traced, and importing torchvision runs an
+# operator that a tracer can't record.
+_trace = torch._C._get_tracing_state()
+torch._C._set_tracing_state(None)
+try:
+    from torchvision.ops import nms
+finally:
+    torch._C._set_tracing_state(_trace)
+    del _trace
 
 
 class KeptTensors(NamedTuple):
@@ -22,44 +30,19 @@ class KeptTensors(NamedTuple):
     extras: Optional[Tensor]
 
 
-def scriptable_multi_nms(
+def suppress_in_script(
     boxes: Tensor,
     scores: Tensor,
-    labels: Optional[Tensor] = None,
-    method: str = "stable",
-    iou_threshold: float = 0.5,
-    extras: Optional[Tensor] = None,
-    overlap: str = "iou",
-    score: Optional[str] = None,
-    score_threshold: Optional[float] = None,
-    max_output: Optional[int] = None,
-    class_agnostic: bool = False,
-    offset: int = 0,
-    decay: Optional[str] = None,
-    sigma: Optional[float] = None,
-    vote_threshold: Optional[float] = None,
-    vote_rounds: Optional[int] = None,
+    labels: Optional[Tensor],
+    extras: Optional[Tensor],
+    options: Options,
 ) -> KeptTensors:
-    """What TorchScript compiles in place of `multi_nms`."""
+    """What TorchScript compiles in place of `suppress`."""
     check_shapes(
         list(boxes.shape),
         list(scores.shape),
         list((scores if labels is None else labels).shape),
         list((scores if extras is None else extras).shape),
-    )
-    options = make_options(
-        method,
-        iou_threshold,
-        overlap,
-        score,
-        score_threshold,
-        max_output,
-        class_agnostic,
-        float(offset),
-        decay,
-        sigma,
-        vote_threshold,
-        vote_rounds,
     )
     return suppress_on_device(boxes, scores, labels, extras, options)
 
@@ -71,11 +54,11 @@ def suppress_on_device(
     extras: Optional[Tensor],
     options: Options,
     graph: bool = False,
-    block: int = 1 << 24,
+    block: int = 1 << 21,
 ) -> KeptTensors:
     """`block` bounds the matrix's entries. For a `graph`, no step may depend on the data."""
     if options.method == "soft" or (graph and options.overlap == "min"):
-        raise ValueError("soft and overlap='min' have no standard operators, so can't be exported")
+        raise ValueError("soft and overlap='min' can't be exported: no standard operator does them")
     double = boxes.dtype == torch.float64 or scores.dtype == torch.float64
     columns = [boxes, scores[:, None]]
     are_ids = extras is not None and extras.dim() == 1 and not extras.is_floating_point()
@@ -95,7 +78,7 @@ def suppress_on_device(
     table = table[rows]
     groups = torch.zeros_like(rows) if labels is None or options.class_agnostic else labels[rows]
 
-    corners = _padded(table[:, :4], options.offset).detach()
+    corners = with_offset(table[:, :4], options.offset).detach()
     if options.overlap == "min":
         leaders = _leaders_by_matrix(corners, groups, options, block)
     else:
@@ -109,7 +92,7 @@ def suppress_on_device(
     if options.method == "greedy":
         means = table[leaders]
     else:
-        means = _means(table, groups, leaders, options, graph, block)
+        means = weighted_means(table, groups, leaders, options, graph, block)
     indices = rows[leaders]
     if options.score == "mean":
         by_row = torch.sort(indices)[1]
@@ -146,10 +129,6 @@ def _like(result: Tensor, original: Tensor) -> Tensor:
     return (result.to(original.dtype) if original.is_floating_point() else result).contiguous()
 
 
-def _padded(boxes: Tensor, offset: float) -> Tensor:
-    return boxes if offset == 0 else torch.cat([boxes[:, :2], boxes[:, 2:] + offset], 1)
-
-
 def _leaders_by_host(boxes: Tensor, groups: Tensor, threshold: float) -> Tensor:
     """The leaders' positions among boxes that are in order of score, in one call for all labels.
 
@@ -176,7 +155,7 @@ def _leaders_by_matrix(boxes: Tensor, groups: Tensor, options: Options, block: i
     step = max(block // max(len(boxes), 1), 1)
     for start in range(0, len(boxes), step):
         end = start + step
-        overlap = _overlaps(
+        overlap = overlap_matrix(
             boxes[start:end], boxes[start:], groups[start:end], groups[start:], True
         )
         hits = (overlap > options.iou_threshold).triu(1)
@@ -186,60 +165,3 @@ def _leaders_by_matrix(boxes: Tensor, groups: Tensor, options: Options, block: i
             leading, settled = after, torch.equal(after, leading)
         kept[start:] = kept[start:] & ~(hits & leading[:, None]).any(0)
     return torch.nonzero(kept)[:, 0]
-
-
-def _overlaps(a: Tensor, b: Tensor, a_groups: Tensor, b_groups: Tensor, by_smaller: bool) -> Tensor:
-    width = torch.minimum(a[:, 2:3], b[:, 2]) - torch.maximum(a[:, 0:1], b[:, 0])
-    height = torch.minimum(a[:, 3:4], b[:, 3]) - torch.maximum(a[:, 1:2], b[:, 1])
-    shared = width.relu() * height.relu()
-    own = (a[:, 2:3] - a[:, 0:1]) * (a[:, 3:4] - a[:, 1:2])
-    other = (b[:, 2] - b[:, 0]) * (b[:, 3] - b[:, 1])
-    overlap = shared / (torch.minimum(own, other) if by_smaller else own + other - shared)
-    return torch.where(
-        (a_groups[:, None] == b_groups) & (overlap > 0), overlap, overlap.new_zeros(1)
-    )
-
-
-def _means(
-    table: Tensor, groups: Tensor, leaders: Tensor, options: Options, graph: bool, block: int
-) -> Tensor:
-    corners = _padded(table[:, :4], options.offset).detach()
-    scores = table[:, 4].detach().relu()  # a graph can't refuse a negative one
-    free = torch.ones_like(groups, dtype=torch.bool)
-    parts = []
-    for part in [leaders] if graph else leaders.split(max(block // max(len(table), 1), 1)):
-        means = table[part]
-        if options.method == "stable":
-            strength = torch.minimum(scores[part][:, None], scores).sqrt()
-            for _ in range(options.vote_rounds):
-                centres = _padded(means[:, :4], options.offset).detach()
-                overlap = _overlaps(centres, corners, groups[part], groups, False)
-                means = _mean(table, means, strength * (overlap - vote_floor(options)).relu())
-        else:
-            overlap = _overlaps(
-                corners[part], corners, groups[part], groups, options.overlap == "min"
-            )
-            hits = (overlap > options.iou_threshold).int()
-            members = (hits * hits.cumsum(0, dtype=torch.int32) == 1) & free  # the first leader's
-            free = free & (hits.sum(0) == 0)
-            weights = members.to(scores.dtype) * scores
-            if options.method == "average_iou":
-                weights = weights * overlap
-            means = _mean(table, means, weights)
-        parts.append(means)
-    return torch.cat(parts)
-
-
-def _mean(table: Tensor, own: Tensor, weights: Tensor) -> Tensor:
-    """Each row of `own`, moved to the weighted mean of the table's finite values, if any."""
-    known = torch.isfinite(table)
-    values = torch.where(known, table, table.new_zeros(1))
-    origin = torch.where(torch.isfinite(own), own, own.new_zeros(1))
-    total, means = weights.sum(1), []
-    for column in range(table.shape[1]):
-        weight = weights if column < 5 else weights * known[:, column].to(weights.dtype)
-        share = total if column < 5 else weight.sum(1)
-        moved = (weight * (values[:, column] - origin[:, column, None])).sum(1)
-        mean = origin[:, column] + moved / torch.where(share > 0, share, share.new_ones(1))
-        means.append(torch.where(share > 0, mean, own[:, column]))
-    return torch.stack(means, 1)

@@ -106,11 +106,12 @@ def _through_copies(batch: Sequence[Candidates], options: Options) -> list[Kept[
 
 def _through_kernels(candidates: Candidates, options: Options) -> Kept[Tensor]:
     boxes, scores, labels, extras = candidates
-    if boxes.dtype is scores.dtype is torch.float32 and labels is not None and extras is None:
+    usual = boxes.dtype is scores.dtype is torch.float32 and extras is None
+    plain = not (boxes.requires_grad or scores.requires_grad)
+    if usual and plain and labels is not None and labels.dtype is torch.int64:
         # The hosts' usual call. On a few boxes, the general conversions cost as much as NMS.
-        if not (boxes.requires_grad or scores.requires_grad or labels.is_floating_point()):
-            kept = suppress_arrays(boxes.numpy(), scores.numpy(), labels.numpy(), None, options)
-            return Kept(*map(torch.from_numpy, kept[:4]), None)
+        kept = suppress_arrays(boxes.numpy(), scores.numpy(), labels.numpy(), None, options)
+        return Kept(*map(torch.from_numpy, kept[:4]), None)
     indices, *fields = suppress_arrays(*map(_as_array, candidates), options)
     return Kept(torch.from_numpy(indices), *map(_as_tensor, fields, candidates))
 

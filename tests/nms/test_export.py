@@ -6,7 +6,6 @@ import torch
 from torch.testing import assert_close
 
 from stable_nms_plugin import multi_nms
-from stable_nms_plugin.nms.tensor_path import scriptable_multi_nms
 from tests.support import clustered
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -16,13 +15,13 @@ EXPORTERS = [{"dynamo": False}, {"dynamo": True}] if HAS_DYNAMO_EXPORTER else [{
 
 
 class Head(torch.nn.Module):
-    def __init__(self, method, overlap="iou"):
+    def __init__(self, method, overlap="iou", limit=300):
         super().__init__()
-        self.method, self.overlap = method, overlap
+        self.method, self.overlap, self.limit = method, overlap, limit
 
     def forward(self, boxes, scores, labels):
         kept = multi_nms(
-            boxes, scores, labels, self.method, 0.6, overlap=self.overlap, max_output=300
+            boxes, scores, labels, self.method, 0.6, overlap=self.overlap, max_output=self.limit
         )
         return kept.indices, kept.boxes, kept.scores
 
@@ -31,10 +30,13 @@ def inputs(count):
     return tuple(map(torch.from_numpy, clustered(count, seed=count)))
 
 
-def assert_same_for_any_count(exported, method, counts=(0, 1, 37, 900)):
+def assert_same_for_any_count(exported, method, counts=(0, 1, 37, 900), limit=300):
     for count in counts:
         assert_close(
-            tuple(exported(*inputs(count))), Head(method)(*inputs(count)), atol=1e-3, rtol=0
+            tuple(exported(*inputs(count))),
+            Head(method, limit=limit)(*inputs(count)),
+            atol=1e-3,
+            rtol=0,
         )
 
 
@@ -48,19 +50,24 @@ def to_onnx(model, path, dynamo=False, **options):
     torch.onnx.export(model.eval(), inputs(60), str(path), input_names=names, **options)
 
 
-@averaging
+@pytest.mark.parametrize(
+    ("method", "limit", "loops"),
+    [("average_iou", 300, True), ("stable", 300, False), ("stable", None, True)],
+)
 @pytest.mark.parametrize("exporter", EXPORTERS, ids=str)
-def test_onnx(method, exporter, tmp_path):
+def test_onnx(method, limit, loops, exporter, tmp_path):
     onnx, runtime = pytest.importorskip("onnx"), pytest.importorskip("onnxruntime")
-    to_onnx(Head(method), tmp_path / "nms.onnx", **exporter)
-    assert {node.domain for node in onnx.load(tmp_path / "nms.onnx").graph.node} == {""}
+    to_onnx(Head(method, limit=limit), tmp_path / "nms.onnx", **exporter)
+    nodes = onnx.load(tmp_path / "nms.onnx").graph.node
+    assert {node.domain for node in nodes} == {""}
+    assert any(node.op_type == "Loop" for node in nodes) == loops
     session = runtime.InferenceSession(tmp_path / "nms.onnx")
 
     def run(*tensors):
         feed = {given.name: t.numpy() for given, t in zip(session.get_inputs(), tensors)}
         return map(torch.from_numpy, session.run(None, feed))
 
-    assert_same_for_any_count(run, method, (0, 1, 37, 900, 10_000))
+    assert_same_for_any_count(run, method, (0, 1, 37, 900, 10_000), limit)
 
 
 @averaging
@@ -76,11 +83,21 @@ def test_torchscript(method, how):
     assert_same_for_any_count(torch.jit.load(io.BytesIO(file.getvalue())), method)
 
 
-def test_the_scripted_twin_takes_the_same_arguments():
-    def defaults(function):
-        return [(p.name, p.default) for p in inspect.signature(function).parameters.values()]
+def test_a_script_takes_every_option_and_leaves_ids_to_the_leader():
+    boxes, scores, labels = inputs(200)
+    options = {"extras": torch.arange(200) + 2**60, "overlap": "min", "offset": 1, "vote_rounds": 3}
+    kept = torch.jit.script(multi_nms)(boxes, scores, labels, **options)
+    assert_close(tuple(kept), tuple(multi_nms(boxes, scores, labels, **options)), atol=1e-3, rtol=0)
+    assert torch.equal(kept.extras, kept.indices + 2**60)
 
-    assert defaults(scriptable_multi_nms) == defaults(multi_nms)
+
+@pytest.mark.parametrize("method", ["average", "stable"])
+def test_a_trace_with_no_limit_needs_memory_for_only_a_block_of_leaders(method):
+    traced, given = torch.jit.trace(Head(method, limit=None), inputs(60)), inputs(4000)
+    with torch.profiler.profile(profile_memory=True) as profile:
+        indices = traced(*given)[0]
+    largest = max(event.self_cpu_memory_usage for event in profile.events())
+    assert len(indices) > 800 and 0 < largest <= 128 * 4000 * 8
 
 
 @pytest.mark.parametrize("method", ["average", "stable", "soft"])

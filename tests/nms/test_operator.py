@@ -183,6 +183,17 @@ def test_tensors_keep_their_type_and_are_summed_in_full_precision(method, dtype)
     assert torch.equal(boxes, before[0]) and torch.equal(scores, before[1])
 
 
+@every_method
+@pytest.mark.parametrize("convert", [np.asarray, torch.from_numpy])
+def test_ids_follow_the_leader_and_integer_points_are_averaged(method, convert):
+    boxes, scores = convert(BOXES.astype(np.float32)), convert(SCORES.astype(np.float32))
+    ids = convert(np.array([2**60 + 1, 4, 9]))
+    kept = multi_nms(boxes, scores, method=method, extras=ids)
+    assert kept.extras.dtype == ids.dtype and kept.extras.tolist() == ids[kept.indices].tolist()
+    kept = multi_nms(boxes, scores, method=method, extras=convert(BOXES.astype(int)))
+    assert_allclose(kept.extras, kept.boxes, atol=1e-5)
+
+
 def test_integer_and_read_only_arrays():
     boxes = BOXES.astype(np.int32)
     boxes.flags.writeable = False

@@ -1,5 +1,7 @@
 import os
 import shutil
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -8,6 +10,15 @@ from numpy.testing import assert_array_equal
 
 from stable_nms_plugin import multi_nms
 from tests.support import ROOT, clustered, python
+
+TINY_KERNELS = """
+from ..core.jit import kernel
+@kernel
+def first(x): return x + 1
+@kernel
+def second(x): return x * 2
+"""
+TWO_KERNELS = "from stable_nms_plugin.nms.tiny import *; assert first(second(2)) == 5; "
 
 
 def kept_boxes(seed):
@@ -37,12 +48,23 @@ def test_an_install_with_nowhere_to_cache(tmp_path):
     for blocked in (package / "nms/__pycache__", tmp_path / "home"):
         blocked.touch()
     home = dict.fromkeys(["HOME", "XDG_CACHE_HOME"], str(tmp_path / "home"))
-    code = """
-import numpy as np
-from stable_nms_plugin.nms.sorting import by_falling_score as sort
-print(sort(np.array([1.0, 3, 2]), np.arange(3, dtype=np.uint32)), sort.stats.cache_path)
-"""
-    assert "[1 2 0] None" in python("-c", code, cwd=tmp_path, env=os.environ | home)
+    code = TWO_KERNELS + "print(first.stats.cache_path)"
+    (package / "nms/tiny.py").write_text(TINY_KERNELS)
+    assert "None" in python("-c", code, cwd=tmp_path, env=os.environ | home | {"PYTHONPATH": ""})
+
+
+def test_compiling_is_announced_once_on_stderr_and_only_when_it_happens(tmp_path):
+    package = tmp_path / "stable_nms_plugin"
+    shutil.copytree(
+        ROOT / "stable_nms_plugin", package, ignore=shutil.ignore_patterns("__pycache__")
+    )
+    (package / "nms/tiny.py").write_text(TINY_KERNELS)
+    code = TWO_KERNELS + "import numba; numba.njit(lambda: 0)()"  # not ours, so not announced
+    for notices in (1, 0):  # the second process finds the kernels on disk
+        run = subprocess.run(
+            [sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True, check=True
+        )
+        assert (run.stdout, run.stderr.count("is compiling")) == ("", notices)
 
 
 @pytest.mark.parametrize(
@@ -62,3 +84,12 @@ print(kept.indices, had == ("torch" in sys.modules))
 import stable_nms_plugin.api.measuring, stable_nms_plugin.adapters.torchvision
 """
     assert "[1] True" in python("-c", code)
+
+
+def test_the_first_call_may_be_inside_a_trace():
+    code = """
+import torch, stable_nms_plugin as plugin
+inputs = torch.tensor([[0.0, 0, 9, 9]] * 2), torch.tensor([1.0, 2])
+print(torch.jit.trace(lambda *x: plugin.multi_nms(*x, max_output=5).indices, inputs)(*inputs))
+"""
+    assert "tensor([1])" in python("-c", code)

@@ -62,6 +62,8 @@ def mmdet() -> Iterator[Pair]:
         predictor(*yolox, []),
         predictor(*yolox, ["nms"]),
     )
+    if not FACES_WEIGHTS.exists():
+        return
     faces, keys = (FACES_CONFIG, FACES_WEIGHTS), ["rpn.nms", "rcnn.nms"]
     yield (
         "MMDetection, the small Faster R-CNN",

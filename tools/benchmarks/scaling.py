@@ -1,27 +1,14 @@
-"""Large inputs and the worst cases, in times of the crowd load (30,000 boxes of one label)."""
+"""Awkward and very large inputs, as multiples of the time for an ordinary load."""
 
 import tracemalloc
-from functools import partial
+from collections.abc import Callable
 
-import torch
-from harness import Load, clustered, one_thread, print_table, race
+from harness import awkward_loads, clustered, multi_nms_runs, one_thread, print_table, race
 
 from stable_nms_plugin import multi_nms
 
 
-def loads() -> dict[str, Load]:
-    crowd = clustered(30_000, 1, 0.5)
-    corners = torch.cartesian_prod(torch.arange(200.0), torch.arange(150.0)) * 12
-    pile = torch.tensor([0, 0, 100, 100]) + torch.rand(30_000, 4) * 5
-    return {
-        "crowd": crowd,
-        "300,000 boxes on ten times the area": clustered(300_000, 1, 0.5, side=1000 * 10**0.5),
-        "30,000, no two overlap": crowd._replace(boxes=torch.cat([corners, corners + 10], 1)),
-        "30,000, all overlap": crowd._replace(boxes=pile),
-    }
-
-
-def peak_memory(run: partial) -> int:
+def peak_memory(run: Callable[[], object]) -> int:
     tracemalloc.start()  # numba's arrays come from Python's allocator
     run()
     peak = tracemalloc.get_traced_memory()[1]
@@ -31,14 +18,16 @@ def peak_memory(run: partial) -> int:
 
 if __name__ == "__main__":
     one_thread()
-    cases, columns = loads(), []
-    for method in ("average", "stable", "soft"):
-        runs = {name: partial(multi_nms, *load[:3], method) for name, load in cases.items()}
-        times = race(runs, seconds=3)
-        columns.append([f"{time / times['crowd']:.2f}" for time in times.values()])
-        if method == "stable":
-            memory = [f"{peak_memory(runs[n]) / len(load.boxes):.0f}" for n, load in cases.items()]
-    print_table(
-        ["", "`average`", "`stable`", "`soft`", "bytes a box, `stable`"],
-        zip(cases, *columns, memory),
-    )
+    loads = awkward_loads()
+    loads["320,000 boxes on 16 times the area"] = clustered(320_000, 1, 0.5, side=16_000)
+    runs = {name: multi_nms_runs(multi_nms, load) for name, load in loads.items()}
+    columns = {}
+    for method in runs["ordinary"]:
+        times = race({name: runs[name][method] for name in loads}, seconds=1, rounds=3)
+        unit = times.pop("ordinary")
+        columns[method] = [f"{unit * 1e3:.1f} ms", *(f"{t / unit:.2f}" for t in times.values())]
+    columns["Bytes per box"] = [
+        f"{peak_memory(runs[name]['`stable`']) / len(load.boxes):.0f}"
+        for name, load in loads.items()
+    ]
+    print_table(["", *columns], zip(loads, *columns.values()))

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import tempfile
+import time
 from functools import partial
 from pathlib import Path
 
@@ -22,4 +23,5 @@ if __name__ == "__main__":
             path = Path(folder, f"program{number}.py")
             path.write_text(program)
             runs[name] = partial(subprocess.run, [sys.executable, path], check=True)
-        print_table(["", "seconds"], ([name, f"{t:.2f}"] for name, t in race(runs, 0, 7).items()))
+        times = race(runs, 0, 7, time.perf_counter)
+        print_table(["", "seconds"], ([name, f"{t:.2f}"] for name, t in times.items()))
