@@ -28,7 +28,7 @@ _MODELS = len(_WANDER)
 _FIRST_SPEED = np.where(_SPEED_KEPT > 0, 0.03 + 35 * _ACCELERATION, 0)  # its variance
 _OBJECT_RATE = 0.04  # of the running mean of one object's prediction errors
 _VIDEO_RATE = 0.01  # the same for all objects of the video
-_JUMP = 1.0  # in box sizes. After a larger error, a coordinate starts again from its measurement.
+JUMP = 1.2  # in box sizes. After a larger error, a coordinate starts again from its measurement.
 
 _FILTER = np.dtype(
     [
@@ -161,7 +161,7 @@ def _advance(
             if detected and not starts:
                 expected = forecasts[parent, axis] + shift[axis]
                 # A NaN on either side counts as a jump, so a hidden point comes back in its place.
-                starts = not abs(values[row, axis] - expected) < _JUMP * scales[row, axis]
+                starts = not abs(values[row, axis] - expected) < JUMP * scales[row, axis]
             if starts:
                 for model in range(_MODELS):
                     new = filters[row, axis, model]

@@ -8,11 +8,11 @@ from ..core.boxes import Array
 from ..core.detections import Detections
 from .camera import is_cut, shake, sudden_shift
 from .fields import Carried, FieldCarrier
-from .filtering import FilterBank, Filtered, Measured
+from .filtering import JUMP, FilterBank, Filtered, Measured
 from .linking import Links, link
 from .objects import Roster
 
-_TOLERANCES = np.array([0.025, 0.025, 0.1, 0.1])  # of x, y, log width and log height
+_TOLERANCES = np.array([0.012, 0.012, 0.1, 0.1])  # of x, y, log width and log height
 _CALM = 0.6
 _POORLY_LINKED = 0.65  # under this share of the objects, the camera may have jerked
 
@@ -45,7 +45,8 @@ class Tracker:
             self._fields.check(found)
         links, shift = self._link(found, ids)
         parents, measured = roster.update(links)
-        boxes = self._boxes.step(parents, measured, shift)
+        continued = parents if ids is None else self._without_jumps(parents, measured, shift)
+        boxes = self._boxes.step(continued, measured, shift)
         fields = self._fields.step(found, parents, measured, shift)
         return Step(found, measured, parents, roster.objects, boxes, fields, roster.full_score)
 
@@ -61,3 +62,11 @@ class Tracker:
                 links = link(self._roster.objects, last.forecasts + shift, found, ids)
         shake(shift, links.candidates, links.shapes, links.known, last.ages, last.errors)
         return links, shift
+
+    def _without_jumps(self, parents: Array, measured: Measured, shift: Array) -> Array:
+        """`parents`, but -1 where a tracker has given an object's id to a box that is far from it."""
+        (rows,) = np.nonzero(parents[: len(measured.values)] >= 0)
+        misses = measured.values[rows] - self._boxes.last.forecasts[parents[rows]] - shift
+        continued = parents.copy()
+        continued[rows[(abs(misses) > JUMP * measured.scales[rows]).any(1)]] = -1
+        return continued
