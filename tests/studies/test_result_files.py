@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from stable_nms_plugin.core.detections import Detections
@@ -7,6 +9,7 @@ from stable_nms_plugin.measures import accuracy, stability
 from stable_nms_plugin.measures.stability import Scoring
 from stable_nms_plugin.measures.video import lag
 from stable_nms_plugin.studies.result_files import read_result_files
+from tests.docs import follow
 from tests.formats.test_mot import saved, walk
 
 STILLS = """{"images": [{"id": 1}], "categories": [{"id": 1, "name": "cat"}],
@@ -79,3 +82,19 @@ def test_results_that_leave_nothing_to_score_say_why(tmp_path):
     unscored = saved(tmp_path / "r.txt", walk([1], tail="-1"))
     _, notes = runs_of(truth, empty, unscored, score_threshold=0.5)
     assert "has no detections" in notes[0] and "highest score is -1" in notes[1]
+
+
+@pytest.mark.slow
+def test_the_page_on_result_files(data, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("gt/gt.txt", "results.txt"):
+        lines = (data / "mot/MOT16-11" / name).read_text().splitlines(True)
+        start = "".join(line for line in lines if int(line.split(",")[0]) <= 200)
+        saved(tmp_path / "data/MOT16-11" / name, start)
+    follow("result-files.md", monkeypatch)
+    scored, unlabelled = (
+        json.loads((tmp_path / name / "results.json").read_text())["runs"]
+        for name in ("scored", "unlabelled")
+    )
+    assert scored[1]["stability"]["FE"] < scored[0]["stability"]["FE"]
+    assert abs(unlabelled[1]["lag"]) < 1
