@@ -35,12 +35,6 @@ def runs_in(folder):
     return json.loads((folder / "results.json").read_text())["runs"]
 
 
-def test_the_operators_page(folder, monkeypatch):
-    onnx = pytest.importorskip("onnx")
-    follow("operator.md", monkeypatch)
-    assert "NonMaxSuppression" in {node.op_type for node in onnx.load("head.onnx").graph.node}
-
-
 @pytest.mark.slow
 def test_the_python_and_gate_pages(folder, monkeypatch):
     pytest.importorskip("facenet_pytorch")

@@ -81,6 +81,7 @@ def summarise_tracks(tracks: Trajectories) -> dict[str, Any]:
         "unsteadiness": mean(tracks.error),
         "flicker": mean(tracks.fragment),
         "jitter": mean(tracks.position + tracks.shape),
+        "jitter_pixels": mean(tracks.pixels),
         "landmark_jitter": mean(tracks.landmarks),
         "tracks": len(tracks.ids),
     }

@@ -6,6 +6,7 @@ from PIL import Image
 
 facenet = pytest.importorskip("facenet_pytorch")
 
+from stable_nms_plugin import compare
 from stable_nms_plugin.adapters.mtcnn import StableMTCNN
 from stable_nms_plugin.adapters.mtcnn.detector import MTCNNDetector
 from stable_nms_plugin.adapters.mtcnn.resampling import exact_crops, summed_area
@@ -141,3 +142,12 @@ def test_on_real_faces(data, tmp_path):
         > runs[1]["unlabelled"]["jitter"]
         > runs[2]["unlabelled"]["jitter"]
     )
+
+
+@pytest.mark.parametrize("setting", ["greedy", "stable+views"])
+def test_the_deployed_model_gives_what_compare_measured(photo, setting):
+    measured = compare("mtcnn", [[photo]], nms=setting).frames(setting)[0].detections
+    deployed = StableMTCNN(nms=setting, select_largest=False).detect(photo, landmarks=True)
+    assert len(measured) and (measured.scores >= 0.7).all()
+    for ours, theirs in zip((measured.boxes, measured.scores, measured.landmarks), deployed):
+        np.testing.assert_array_equal(ours, theirs)
