@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from .version import __version__ as __version__
+
 if TYPE_CHECKING:
     from .api.measuring import compare, score, tune
     from .api.results import Results, load_results
@@ -30,7 +32,6 @@ __all__ = [
     "steady",
     "tune",
 ]
-__version__ = "0.2.0"
 
 # Each is loaded on first use, so that `stable-nms --help` does not wait for numba.
 _MODULES = {

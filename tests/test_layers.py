@@ -7,7 +7,7 @@ from importlib.util import resolve_name
 from tests.support import ROOT
 
 PACKAGE = "stable_nms_plugin"
-BASE = {"core"}
+BASE = {"core", "version"}
 # Each layer, and those that it may import besides itself and the base.
 LAYERS = {
     **dict.fromkeys([*BASE, "nms", "sequences", "formats"], ""),

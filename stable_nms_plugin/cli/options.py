@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from .. import __version__
+from ..version import __version__
 
 _DATA, _SCORING = "Data", "Scoring"
 _MOTION = "How still images are moved (the default is two shifts and a rotation)"

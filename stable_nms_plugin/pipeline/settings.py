@@ -1,4 +1,4 @@
-"""The one syntax for what to run: `average/stable:iou_threshold=0.6+views=4+video:hold=3`.
+"""The syntax of a setting, such as `average/stable:iou_threshold=0.6+views+video:hold=3`.
 
 `/` separates the stages, `:` gives a method's options, and `+` adds views or the video stabiliser.
 """
@@ -121,8 +121,8 @@ class Setting:
                     check_choice("an option of +video", option, _VIDEO_OPTIONS)
             else:
                 raise InputError(
-                    f"{text}: can't add {addition!r}; a setting takes +views (or +views=2 to"
-                    f" {MAX_VIEWS}) and +video, each once"
+                    f"{text}: {addition!r} can't be added. A setting can have +views (or +views=2"
+                    f" to {MAX_VIEWS}) and +video, each once"
                 )
         return cls(text.strip(), tuple(map(MethodSpec.parse, stages.split("/"))), views or 1, video)
 
@@ -173,7 +173,7 @@ def _pairs(texts: Sequence[str]) -> tuple[tuple[str, Any], ...]:
     for text in texts:
         name, equals, value = (part.strip() for part in text.partition("="))
         if not equals or name in pairs:
-            raise InputError(f"an option is written name=value, and given once; got {text!r}")
+            raise InputError(f"write each option once, as name=value; got {text!r}")
         pairs[name] = _value(value)
         if isinstance(pairs[name], float) and not math.isfinite(pairs[name]):
             raise InputError(f"{name} must be a finite number; got {value}")

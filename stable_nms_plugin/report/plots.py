@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from PIL import Image
 
-from ..core.boxes import centre, extent
+from ..core.boxes import Array, centre, extent
 from ..studies.record import Record, figure
 from .colours import AFTER, BEFORE, colours, leading_runs
 
@@ -75,12 +75,12 @@ def before_and_after(results: Record) -> bytes:
         return _saved(picture, "png")
 
 
-def _panels(rows: int, columns: int) -> tuple[Figure, Any]:
+def _panels(rows: int, columns: int) -> tuple[Figure, Array]:
     picture = Figure((min(3.6 * columns, 11), 2.5 * rows + 0.5), layout="constrained")
     return picture, picture.subplots(rows, columns, squeeze=False)
 
 
-def _with_legend(picture: Figure, runs: list[Any]) -> bytes:
+def _with_legend(picture: Figure, runs: list[Record]) -> bytes:
     names = [run["name"] for run in runs]
     picture.legend(picture.axes[0].lines, names, loc="outside upper center", ncols=3, frameon=False)
     return _saved(picture, "svg")

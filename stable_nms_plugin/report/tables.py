@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ..studies.record import Record, figure, leading_confidence, leading_figure
 from ..studies.verdict import is_certainly_steadier
@@ -24,7 +24,7 @@ _DECIMALS = {"jitter_pixels": 2, "lag": 2}
 class Cell(NamedTuple):
     """`value` goes to a spreadsheet; people get `text`, and `change` against the baseline."""
 
-    value: Any
+    value: str | float | None
     text: str
     change: str = ""
     tone: str = ""  # better or worse
@@ -61,7 +61,7 @@ def plain(text: str) -> str:
     return re.sub(r"([\\`*\[\]<>|&!~#]|(?<!\w)_|_(?!\w))", r"\\\1", " ".join(text.split()))
 
 
-def number(name: str, value: Any, base: Any = None) -> Cell:
+def number(name: str, value: float | None, base: float | None = None) -> Cell:
     """Errors change in per cent; AP and the other shares are shown, and change, in points."""
     if value is None:
         return Cell(None, "–")
@@ -234,7 +234,7 @@ def _against_baseline(
 
 
 def _figures(
-    key: str, title: str, heads: list[str], entries: list[tuple[list[str], dict[str, Any]]]
+    key: str, title: str, heads: list[str], entries: list[tuple[list[str], Record]]
 ) -> Table:
     names = list(dict.fromkeys(name for _, figures in entries for name in figures))
     rows = [
@@ -244,7 +244,7 @@ def _figures(
     return Table(key, title, heads + names, rows)
 
 
-def _accuracy_rows(results: Record) -> list[tuple[list[str], dict[str, Any]]]:
+def _accuracy_rows(results: Record) -> list[tuple[list[str], Record]]:
     rows = []
     for run in results["runs"]:
         means = dict(run["accuracy"])
@@ -287,7 +287,7 @@ def _significance(results: Record) -> Table:
     return Table("significance", "How sure each change from the baseline is", header, rows, note)
 
 
-def _welch(entries: list[Any]) -> Table:
+def _welch(entries: list[Record]) -> Table:
     header = [
         "setting",
         *(f"against {name}" for name in (entries[0]["against"] if entries else [])),
@@ -302,7 +302,7 @@ def _welch(entries: list[Any]) -> Table:
     return Table("welch", "Welch's test of a lower SE (p)", header, rows, note)
 
 
-def _inert(value: Any) -> Any:
+def _inert(value: str | float | None) -> str | float | None:
     """A spreadsheet runs text that starts like a formula."""
     risky = isinstance(value, str) and (value.lstrip()[:1] in tuple("=+-@") or value[:1] in "\t\r")
     return f"'{value}" if risky and value else value

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from .. import __version__
 from ..formats.files import printable
 from ..formats.stored import FORMAT
 from ..measures.stability import Scoring
+from ..version import __version__
 
 #: JSON as Python values: the whole file, or one entry of its `runs`.
 Record = dict[str, Any]
