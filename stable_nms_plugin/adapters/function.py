@@ -61,7 +61,9 @@ class FunctionDetector(Detector):
         if len(found) and not self._found_neighbours:
             best = found.by_score()[:_SAMPLE]
             self._found_boxes = True
-            self._found_neighbours = (np.triu(overlaps(best, best), 1) > _CANDIDATE_OVERLAP).any()
+            self._found_neighbours = bool(
+                np.triu(overlaps(best, best), 1).max() > _CANDIDATE_OVERLAP
+            )
         return [found] * len(plans)
 
     def resume_key(self) -> str | None:

@@ -65,8 +65,8 @@ class GivenDetector(NamedTuple):
         """The words that name it on the command line, unless it exists only in memory."""
         if not isinstance(self.source, str | os.PathLike):
             return None
-        options = {"--detector": self.name, "--weights": self.weights}
-        options["--classes"] = self.classes and ",".join(self.classes)
+        classes = ",".join(self.classes or ())
+        options = {"--detector": self.name, "--weights": self.weights, "--classes": classes}
         return [word for name, value in options.items() if value for word in (name, str(value))]
 
     @property

@@ -232,7 +232,7 @@ def _run(
     purpose: object = None,
     render: bool = False,
 ) -> Results:
-    ranks, record = join(), None
+    ranks, record = join(), Record()
     if ranks.rank > 0:  # only the first process sees the folder
         out, overwrite = None, False
     inputs = [*study.footage.files(), *filter(None, [study.given.weights])]

@@ -74,4 +74,4 @@ def _with_pixels(
     for videos in zip(*map(by_sequence, sides)):
         images = study.footage.images(videos[0][0].sequence, [frame.index for frame in videos[0]])
         for *frames, pixels in zip(*videos, images):
-            yield pixels, [frame.detections.at_least(confidence) for frame in frames]  # type: ignore[attr-defined,misc]
+            yield pixels, [frame.detections.at_least(confidence) for frame in frames]

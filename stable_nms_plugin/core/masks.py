@@ -48,7 +48,7 @@ def to_rle(mask: Array, box: Array, size: Size) -> dict[str, object]:
     encoded = coco_mask.frPyObjects(
         {"size": [height, width], "counts": runs.tolist()}, height, width
     )
-    return {"size": [height, width], "counts": encoded["counts"].decode()}  # type: ignore[union-attr]
+    return {"size": [height, width], "counts": encoded["counts"].decode()}
 
 
 @inlined

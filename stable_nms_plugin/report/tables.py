@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from ..studies.record import Record, figure, leading_confidence, leading_figure
@@ -39,7 +39,10 @@ class Table(NamedTuple):
 
     def as_csv(self) -> str:
         file = io.StringIO()
-        rows = [self.header, *([cell.value for cell in row] for row in self.rows)]
+        rows: list[Sequence[str | float | None]] = [
+            self.header,
+            *([cell.value for cell in row] for row in self.rows),
+        ]
         csv.writer(file).writerows([_inert(value) for value in row] for row in rows)
         return file.getvalue()
 

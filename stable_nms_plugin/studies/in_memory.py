@@ -31,7 +31,7 @@ class LoadedPicture(Picture):
 def dataset_of(data: Images) -> Dataset:
     """Its labels are numbered as the detector numbers them."""
     if isinstance(data, np.ndarray | Image.Image):
-        data = [data]  # type: ignore[assignment]
+        data = [data]
     items = list(data) if isinstance(data, Iterable) else []
     videos = {isinstance(item, list) or getattr(item, "ndim", 0) == 4 for item in items}
     if len(videos) != 1:
@@ -78,7 +78,9 @@ def _picture(item: object, name: str) -> LoadedPicture:
     pixels = to_rgb(image) if isinstance(image, Image.Image) else image
     if not isinstance(pixels, np.ndarray) or pixels.shape[2:] != (3,) or pixels.dtype != np.uint8:
         got = (
-            f"{pixels.dtype} {pixels.shape}" if hasattr(pixels, "dtype") else type(pixels).__name__
+            f"{pixels.dtype} {pixels.shape}"
+            if isinstance(pixels, np.ndarray)
+            else type(pixels).__name__
         )
         raise InputError(
             f"{name} must be a PIL image or a uint8 array (height, width, 3); got {got}"

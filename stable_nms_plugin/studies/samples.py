@@ -26,7 +26,7 @@ class Resampled(NamedTuple):
     """A figure under each resample, or under none if there are too few samples."""
 
     values: Array
-    count: float  # how many samples of equal weight the data is worth
+    samples: float  # how many samples of equal weight the data is worth
 
 
 _TOO_FEW = Resampled(np.zeros(0), 0)

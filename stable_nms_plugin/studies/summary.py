@@ -158,7 +158,7 @@ def _change(
     if after is None or before is None:
         return None
     spread = new.values - old.values
-    bounds = significance.interval(after - before, spread, old.count, LEVEL, comparisons)
+    bounds = significance.interval(after - before, spread, old.samples, LEVEL, comparisons)
     return {"value": after - before, "interval": bounds}
 
 

@@ -41,6 +41,7 @@ class Proposals(NamedTuple):
         self, stage: Stage, choice: MethodSpec, groups: Array | None = None
     ) -> "Proposals":
         kept = suppress(self.boxes, self.scores, groups, self.offsets, stage.options(choice))
+        assert kept.extras is not None
         return Proposals(kept.boxes, kept.scores, kept.extras)
 
 
