@@ -69,7 +69,7 @@ class OnnxDetector(YoloDetector):
                 batch = pixels.astype(np.float32, order="C") / 255
             first, *rest = self._run(batch)
             for number in range(len(batch)):
-                prototypes = rest[0][number] if self.head.coefficient_count else None
+                prototypes = rest[0][number] if self.head.has_masks else None
                 outputs.append(Output(self._export.to_rows(first[number]), prototypes))
         return outputs
 

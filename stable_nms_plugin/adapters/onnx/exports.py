@@ -1,6 +1,7 @@
 """Recognising which tool exported a graph, from its metadata and its output for a blank image."""
 
 import ast
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -58,10 +59,8 @@ def recognise(metadata: Mapping[str, Any], outputs: Sequence[Array], canvas: Siz
         return None
     if "names" in metadata and len(metadata["names"]) != class_count:
         return None
-    head, in_pixels = (
-        Head(class_count, False, coefficients),
-        output[:, :4].max() > _LARGEST_RAW_VALUE,
-    )
+    head = Head(class_count, has_masks=coefficients > 0)
+    in_pixels = output[:, :4].max() > _LARGEST_RAW_VALUE
     for grid in (_grid(canvas, strides) for strides in _PYRAMIDS):
         if len(output) == _YOLOV5_ANCHORS * len(grid):
             return Export(head, lambda rows: _fold_objectness(rows, class_count), 0.45)
@@ -78,11 +77,12 @@ def _ultralytics(metadata: Mapping[str, Any], output: Array, coefficients: int) 
     if "RTDETR" in f"{metadata.get('head')} {metadata.get('description')}".upper().replace("-", ""):
         return None  # its input and its boxes are scaled in other ways
     shape = tuple(metadata.get("kpt_shape", ())) or None
-    mirror = mirror_of(names, shape)
-    raw, final = (Head(len(names), flag, coefficients, shape, mirror) for flag in (False, True))
-    if output.shape[1] == final.row_length:
-        return Export(final, np.asarray, 0.7)
-    return Export(raw, np.transpose, 0.7) if len(output) == raw.row_length else None
+    extras = coefficients + math.prod(shape or [0])
+    final = output.shape[1] == 6 + extras
+    if not final and len(output) != 4 + len(names) + extras:
+        return None
+    head = Head(len(names), final, coefficients > 0, shape, mirror_of(names, shape))
+    return Export(head, np.asarray if final else np.transpose, 0.7)
 
 
 def _yolox(head: Head, grid: Array | None) -> Export:

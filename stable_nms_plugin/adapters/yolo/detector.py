@@ -29,7 +29,7 @@ class YoloDetector(Detector):
         letterbox = self.letterbox(size_of(image))
         (output,) = self.forward([letterbox.apply(image)])
         pipelines = [Pipeline(Setting("", plan), self.stages) for plan in plans]
-        return [letterbox.undo(self.head.read(output.rows, candidate_floor(p))) for p in pipelines]
+        return [letterbox.undo(self.head.read(output, candidate_floor(p))) for p in pipelines]
 
     def detect_batch(
         self, images: Sequence[Array], settings: Sequence[Setting]
@@ -50,13 +50,13 @@ class YoloDetector(Detector):
         self, outputs: list[Output], pipeline: Pipeline, letterbox: Letterbox
     ) -> Detections:
         outputs, floor = outputs[: pipeline.setting.views], candidate_floor(pipeline)
-        views = [self.head.read(output.rows, floor) for output in outputs]
+        views = [self.head.read(output, floor) for output in outputs]
         kept, prototypes = merge(pipeline, views, outputs, letterbox.canvas)
-        kept = letterbox.undo(kept.with_values(rows=None))
+        kept = letterbox.undo(kept.with_values(anchors=None))
         kept = kept[area(kept.boxes) > 0]
         if prototypes is None:
             return kept
-        boxes = letterbox.to_canvas(kept.boxes)
+        boxes = letterbox.redo(kept).boxes
         masks = box_masks(kept.mask_coefficients, prototypes, boxes, letterbox.canvas)
         # Ultralytics also drops a detection whose mask is empty.
         return kept.with_values(masks=masks, mask_coefficients=None)[(masks > 0.5).any((1, 2))]

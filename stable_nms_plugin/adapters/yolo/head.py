@@ -37,14 +37,9 @@ class Head:
 
     class_count: int
     final: bool = False
-    coefficient_count: int = 0
+    has_masks: bool = False
     keypoint_shape: tuple[int, ...] | None = None
     mirror: tuple[int, ...] | None = None
-
-    @property
-    def row_length(self) -> int:
-        keypoints = int(np.prod(self.keypoint_shape or 0))
-        return (6 if self.final else 4 + self.class_count) + self.coefficient_count + keypoints
 
     def stage(self, iou_threshold: float = 0.7, **options: Any) -> Stage:
         """The model's NMS. The defaults are those of Ultralytics, apart from the lowest score."""
@@ -53,8 +48,9 @@ class Head:
         vote = {"vote_threshold": min(max(iou_threshold - 0.05, 0), 0.5)}
         return Stage("head", stock | options, {"stable": vote}, NO_NMS if self.final else GREEDY)
 
-    def read(self, rows: Array, floor: float, every_class: bool = False) -> Detections:
+    def read(self, output: Output, floor: float, every_class: bool = False) -> Detections:
         """The rows that score above `floor`, each with its best class or with every such class."""
+        rows = output.rows
         class_scores = rows[:, 4 : 5 if self.final else 4 + self.class_count]
         index = np.flatnonzero(class_scores.max(1) > floor)
         if every_class:
@@ -69,9 +65,9 @@ class Head:
             centres, halves = boxes[:, :2], boxes[:, 2:] / 2
             boxes = np.hstack([centres - halves, centres + halves])
             extras = rows[index, 4 + self.class_count :]
-        # The row number leads back to the network's features, which some trackers use.
-        fields = {"rows": Field(index, Kind.LEADER)}
-        if self.coefficient_count:
+        # The anchor's number leads back to the network's features, which some trackers use.
+        fields = {"anchors": Field(index, Kind.LEADER)}
+        if self.has_masks:
             fields["mask_coefficients"] = Field(extras, Kind.AVERAGED)
         elif self.keypoint_shape:
             points = extras.reshape(len(index), *self.keypoint_shape)

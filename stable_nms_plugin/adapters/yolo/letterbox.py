@@ -1,10 +1,11 @@
-"""Fitting an image into a network's input without changing its proportions, and the way back."""
+"""Fitting an image into a network's input, and moving detections back to the image."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from ...core.boxes import Array, Size, clip_to
+from ...core.boxes import Array, Size
 from ...core.detections import Detections
 from ...core.jit import kernel
 
@@ -38,6 +39,11 @@ class Letterbox:
         width, height = (max(int(length * scale), 1) for length in size)
         return cls(size, (width, height), canvas, (0, 0), (scale, scale))
 
+    @classmethod
+    def stretched(cls, size: Size, canvas: Size) -> "Letterbox":
+        """As in RT-DETR, which changes the proportions instead of padding."""
+        return cls(size, canvas, canvas, (0, 0), (canvas[0] / size[0], canvas[1] / size[1]))
+
     def apply(self, image: Array) -> Array:
         (left, top), (width, height) = self.corner, self.resized
         canvas = np.full((self.canvas[1], self.canvas[0], 3), PADDING, np.uint8)
@@ -50,27 +56,22 @@ class Letterbox:
         )
         return canvas
 
-    def to_canvas(self, coordinates: Array) -> Array:
-        """Map boxes or points, whose last axis alternates between x and y."""
-        scale, corner = self._repeated(coordinates)
-        return coordinates * scale + corner
-
-    def to_image(self, coordinates: Array) -> Array:
-        scale, corner = self._repeated(coordinates)
-        return (coordinates - corner) / scale
-
     def undo(self, found: Detections) -> Detections:
         """Move detections from the canvas to the image, and clip them to it."""
-        keypoints = found.get("keypoints")
-        if keypoints is not None:
-            keypoints = keypoints.copy()
-            keypoints[..., :2] = self.to_image(keypoints[..., :2]).clip(0, self.size)
-        boxes = clip_to(self.to_image(found.boxes), self.size)
-        return found.with_values(boxes=boxes, keypoints=keypoints)
+        return _moved(found, lambda xy: ((xy - self.corner) / self.scale).clip(0, self.size))
 
-    def _repeated(self, coordinates: Array) -> Array:
-        pairs = np.array([self.scale, self.corner], coordinates.dtype)
-        return np.tile(pairs, coordinates.shape[-1] // 2)
+    def redo(self, found: Detections) -> Detections:
+        """Move detections from the image to the canvas."""
+        return _moved(found, lambda xy: xy * self.scale + self.corner)
+
+
+def _moved(found: Detections, move: Callable[[Array], Array]) -> Detections:
+    keypoints = found.get("keypoints")
+    if keypoints is not None:
+        keypoints = keypoints.copy()
+        keypoints[..., :2] = move(keypoints[..., :2])
+    boxes = move(found.boxes.reshape(-1, 2)).reshape(-1, 4).astype(np.float32)
+    return found.with_values(boxes=boxes, keypoints=keypoints)
 
 
 def _neighbours(length: int, new_length: int) -> tuple[Array, Array]:
