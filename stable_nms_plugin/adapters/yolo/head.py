@@ -44,8 +44,8 @@ class Head:
     def stage(self, iou_threshold: float = 0.7, **options: Any) -> Stage:
         """The model's NMS. The defaults are those of Ultralytics, apart from the lowest score."""
         stock = {"iou_threshold": iou_threshold, "max_output": 300, "score_threshold": WEAK_SCORE}
-        # Ultralytics' IoU threshold is so high that few boxes would vote at the usual 0.05 below.
-        vote = {"vote_threshold": min(max(iou_threshold - 0.05, 0), 0.5)}
+        # Few boxes would vote just under an IoU threshold as high as Ultralytics' (docs/onnx.md).
+        vote = {"vote_threshold": 0.5, "vote_rounds": 1} if iou_threshold > 0.55 else {}
         return Stage("head", stock | options, {"stable": vote}, NO_NMS if self.final else GREEDY)
 
     def read(self, output: Output, floor: float, every_class: bool = False) -> Detections:
