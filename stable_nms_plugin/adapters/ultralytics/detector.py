@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 import ultralytics
-from ultralytics.utils.checks import check_imgsz
+from ultralytics.utils.checks import check_imgsz, check_yolov5u_filename
 from ultralytics.utils.downloads import GITHUB_ASSETS_NAMES
 
 from ...core.boxes import Array, Size, size_of
@@ -88,6 +88,11 @@ def load(name: str, weights: Path | None, device: str | None) -> Detector:
         raise InputError(f"--weights can't take effect, because {name} holds its own weights")
     if not Path(name).is_file() and name not in GITHUB_ASSETS_NAMES:  # those are downloaded
         raise InputError(f"--detector {name}: no such file")
+    if (other := check_yolov5u_filename(name, verbose=False)) != name:
+        raise InputError(
+            f"Ultralytics would load {other} in place of {name}, because it can't run checkpoints"
+            " of the original YOLOv3 or YOLOv5. Export the model to ONNX, and pass that file"
+        )
     chosen = choose_device(device)
     try:
         model = ultralytics.YOLO(name)

@@ -79,7 +79,8 @@ class Network:
         tensor = torch.from_numpy(rows).to(images.device)
         if not self.head.has_masks:
             return tensor
-        return [tensor, [torch.from_numpy(maps).to(images.device) for _, maps in results]]
+        prototypes = np.stack([maps for _, maps in results if maps is not None])
+        return [tensor, torch.from_numpy(prototypes).to(images.device)]
 
     def _table(self, found: Detections, canvas: Size) -> Array:
         columns = [found.boxes]

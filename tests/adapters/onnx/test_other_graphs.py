@@ -1,0 +1,126 @@
+"""YOLOv5's and YOLOX's layouts, and graphs that are refused."""
+
+import pytest
+
+onnx = pytest.importorskip("onnx")
+onnxruntime = pytest.importorskip("onnxruntime")
+
+import numpy as np
+import torch
+
+from stable_nms_plugin.adapters.loading import load_detector
+from stable_nms_plugin.core.errors import InputError
+from stable_nms_plugin.pipeline.settings import parse_settings
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+HEIGHT, WIDTH = 64, 96
+CELLS = 8 * 12 + 4 * 6 + 2 * 3
+RED = [40, 20, 120, 60]
+
+
+class RedFinder(torch.nn.Module):
+    """Finds the red rectangle only if the input has the colour order and range that it expects."""
+
+    def __init__(self, row_count, channel, white, raw=False):
+        super().__init__()
+        self.row_count, self.channel, self.white, self.raw = row_count, channel, white, raw
+
+    def forward(self, images):
+        red = ((images[0, self.channel].float() / self.white - 1).abs() < 0.01).float()
+        spans = red.amax(0), red.amax(1)
+        size = torch.stack([span.sum() for span in spans]).clamp(min=1)
+        centre = torch.stack([(s * (torch.arange(len(s)) + 0.5)).sum() for s in spans]) / size
+        rows = torch.zeros(self.row_count, 7)
+        if self.raw:  # row 104 is the third cell in the second line of the level of stride 16
+            centre, size = centre / 16 - torch.tensor([2, 1]), (size / 16).log()
+        else:
+            rows[:, :2] = HEIGHT
+        rows[104] = torch.cat([centre, size, red.max()[None] * 0.8, torch.tensor([0.1, 0.5])])
+        return rows[None]
+
+
+class Constant(torch.nn.Module):
+    def __init__(self, *shape, value=0.5):
+        super().__init__()
+        self.output = torch.full(shape, value)
+
+    def forward(self, images):
+        return self.output + 0 * images.mean()
+
+
+def save(module, path, shape=(1, 3, HEIGHT, WIDTH), dtype=torch.float32, **metadata):
+    example = torch.zeros(shape, dtype=dtype)
+    torch.onnx.export(module, example, path, input_names=["images"], dynamo=False)
+    model = onnx.load(path)
+    onnx.helper.set_model_props(model, {key: str(value) for key, value in metadata.items()})
+    onnx.save(model, path)
+    return path
+
+
+@pytest.fixture
+def image():
+    pixels = np.zeros((80, 192, 3), np.uint8)
+    pixels[RED[1] : RED[3], RED[0] : RED[2], 0] = 255
+    return pixels
+
+
+@pytest.mark.parametrize(
+    ("network", "options"),
+    [
+        (RedFinder(3 * CELLS, 0, 1), {"stride": 32, "names": {0: "cat", 1: "dog"}}),
+        (RedFinder(3 * CELLS, 0, 1), {"stride": 32, "names": ["cat", "dog"]}),
+        (RedFinder(3 * CELLS, 0, 1), {"dtype": torch.float16}),
+        (RedFinder(CELLS, 2, 255, raw=True), {}),
+        (RedFinder(CELLS, 2, 255), {}),
+    ],
+    ids=["YOLOv5", "older YOLOv5", "half YOLOv5", "YOLOX", "decoded YOLOX"],
+)
+def test_each_layout_gets_its_own_input_and_decoding(network, options, image, tmp_path):
+    detector = load_detector(save(network, tmp_path / "model.onnx", **options))
+    (found,) = detector.detect(image, settings := parse_settings("stable"))
+    np.testing.assert_allclose(found.boxes, [RED], atol=0.01)
+    np.testing.assert_allclose([found.scores, found.labels], [[0.8 * 0.5], [1]])
+    assert detector.classes == (["cat", "dog"] if "names" in options else None)
+    (candidates,) = detector.candidates(image, [settings[0].plan(detector.stages)])
+    np.testing.assert_allclose(candidates.boxes, [RED], atol=0.01)
+
+
+def test_a_session_takes_a_batch_of_different_sizes(image, tmp_path):
+    path = save(RedFinder(3 * CELLS, 0, 1), tmp_path / "model.onnx")
+    detector = load_detector(onnxruntime.InferenceSession(path))
+    batch = detector.detect_batch([image, image[10:], 0 * image], parse_settings("greedy"))
+    assert [found.boxes[:, 1].round().tolist() for (found,) in batch] == [[20], [10], []]
+    assert detector.fingerprint() is None and load_detector(path).fingerprint()
+
+
+@pytest.mark.parametrize(
+    ("network", "options"),
+    [
+        (Constant(1, 1000), {}),
+        (Constant(1, 84, CELLS), {}),  # without metadata, these may be classes or keypoints
+        (Constant(1, 300, 6), {}),
+        (Constant(1, CELLS, 85, value=1.0), {}),  # YOLOv6
+        (Constant(1, CELLS, 85, value=-3.0), {}),  # logits
+        (Constant(1, 3 * CELLS, 85), {"names": ["cat", "dog"]}),
+        (Constant(1, 84, CELLS), {"task": "detect", "names": ["cat"]}),
+        (Constant(1, 300, 6), {"task": "detect", "names": ["cat"], "head": "RTDETRDecoder"}),
+        (Constant(1, 3 * CELLS, 85), {"shape": (1, HEIGHT, WIDTH, 3)}),
+    ],
+)
+def test_an_unknown_graph_is_refused_with_its_shapes(network, options, tmp_path):
+    with pytest.raises(InputError, match=r"model\.onnx: .*file\.py:function") as refusal:
+        load_detector(save(network, tmp_path / "model.onnx", **options))
+    assert str(list(network.output.shape)) in str(refusal.value)
+
+
+def test_bad_files_and_options_are_named(tmp_path):
+    path = tmp_path / "model.onnx"
+    with pytest.raises(InputError, match="no such file"):
+        load_detector(path)
+    path.write_text("not a graph")
+    with pytest.raises(InputError, match=r"model\.onnx: onnxruntime can't load"):
+        load_detector(path)
+    with pytest.raises(InputError, match="--weights can't take effect"):
+        load_detector(path, weights=path)
+    with pytest.raises(InputError, match="--device must be"):
+        load_detector(path, device="mps")
