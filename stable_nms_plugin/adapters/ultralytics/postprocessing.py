@@ -18,7 +18,7 @@ from ...core.boxes import Array, area, size_of
 from ...core.detections import Detections
 from ...core.errors import InputError
 from ...pipeline.pipeline import Pipeline
-from ...pipeline.settings import Setting
+from ...pipeline.settings import NO_NMS, Setting
 from ..yolo.detector import merge
 from ..yolo.head import Output, candidate_floor
 from ..yolo.letterbox import Letterbox
@@ -35,8 +35,16 @@ class _Postprocess:
     def _attach(self, backend: Any) -> None:
         args = self._runner.args
         self._network = Network(backend, args.task, self._is_detr)
-        self._network.head.check(self._setting)
         self._pipeline = Pipeline(self._setting.for_one_frame(), [self._network.stage(args)])
+        if (
+            self._network.head.final
+            and self._pipeline.plan != (NO_NMS,)
+            and self._setting.views < 2
+        ):
+            raise InputError(
+                f"{self._setting.name} can't take effect, because this model gives final boxes and"
+                " has no NMS to replace. Use none+video or none+views"
+            )
 
     def _suppress(self, returned: Any, images: Tensor) -> list[tuple[Detections, Array | None]]:
         """Each image's detections in the coordinates of the input, and its mask prototypes."""

@@ -38,7 +38,7 @@ class YoloDetector(Detector):
         # the input is all that Ultralytics' validator has, so every route gives the same result.
         if len({image.shape for image in images}) > 1:
             return [self.detect(image, settings) for image in images]
-        pipelines = [Pipeline(setting.for_one_frame(), self.stages) for setting in settings]
+        pipelines = [self.pipeline(setting.for_one_frame()) for setting in settings]
         widest = max(pipelines, key=lambda pipeline: pipeline.setting.views)
         letterbox = self.letterbox(size_of(images[0]))
         views = [view for image in images for view in widest.make_views(letterbox.apply(image))]

@@ -8,9 +8,8 @@ import numpy as np
 
 from ...core.boxes import Array
 from ...core.detections import Detections, Field, Kind
-from ...core.errors import InputError
 from ...pipeline.pipeline import Pipeline
-from ...pipeline.settings import GREEDY, NO_NMS, Setting, Stage
+from ...pipeline.settings import GREEDY, NO_NMS, Stage
 
 #: Detections down to this score are returned, because the video stabiliser makes use of weak ones.
 WEAK_SCORE = 0.05
@@ -73,15 +72,6 @@ class Head:
             points = extras.reshape(len(index), *self.keypoint_shape)
             fields["keypoints"] = Field(points, Kind.POINTS, self.mirror)
         return Detections(boxes, scores, labels, fields=fields)
-
-    def check(self, setting: Setting) -> None:
-        """Refuse a method of suppression where there is nothing for it to work on."""
-        method = setting.choices[-1].method
-        if self.final and setting.views == 1 and method not in ("none", "stock"):
-            raise InputError(
-                f"{setting.name}: this model returns final boxes, so there is no NMS for {method}"
-                " to replace. Use none+video to steady its boxes over time, or none+views"
-            )
 
 
 def candidate_floor(pipeline: Pipeline) -> float:

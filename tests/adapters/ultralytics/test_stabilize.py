@@ -10,7 +10,6 @@ from tests.adapters.ultralytics.support import (
     random_model,
     trained_model,
     ultralytics,
-    write_video,
 )
 
 # isort: split
@@ -22,10 +21,19 @@ from torch.testing import assert_close
 from stable_nms_plugin.adapters.loading import load_detector
 from stable_nms_plugin.adapters.ultralytics import stabilize
 from stable_nms_plugin.core.errors import InputError
+from stable_nms_plugin.formats.discover import read_dataset
 from stable_nms_plugin.pipeline.pipeline import Pipeline
 from stable_nms_plugin.pipeline.settings import Setting
+from tests.adapters.videos import frames_of, write_video
+from tests.docs import follow
+from tests.support import coco_subset
 
 pytestmark = pytest.mark.filterwarnings("ignore")
+
+
+@pytest.fixture(scope="module")
+def walkers(data):
+    return frames_of(data / "video/TUD-Campus.mp4", 4)
 
 
 def assert_equal_results(ours, stock):
@@ -34,6 +42,15 @@ def assert_equal_results(ours, stock):
     for part in ("masks", "keypoints"):
         if getattr(stock, part) is not None:
             assert_close(getattr(ours, part).data, getattr(stock, part).data)
+
+
+def write_dataset(folder, model, image):
+    """One image, which the model itself labels."""
+    (folder / "images").mkdir()
+    Image.fromarray(image).save(folder / "images/1.png")
+    (result := predict(model, image)).save_txt(folder / "labels/1.txt")
+    config = {"path": str(folder), "train": "images", "val": "images", "names": result.names}
+    ultralytics.utils.YAML.save(folder / "data.yaml", config)
 
 
 def measured(detector, frames, nms):
@@ -94,7 +111,9 @@ def test_a_checkpoint_is_a_detector(config, nms, photo):
     detector = load_detector(checkpoint(config))
     (found,) = detector.detect(photo, [Setting.parse(nms)])
     result = predict(stabilize(random_model(config), nms), photo, conf=0.06)
-    result.update(boxes=result.boxes.data)  # this clips RT-DETR's boxes, as ours are clipped
+    result.update(
+        boxes=result.boxes.data.clone()
+    )  # this clips RT-DETR's boxes, as ours are clipped
     assert_same(result, found, 0.06)
     assert detector.fingerprint() == load_detector(random_model(config)).fingerprint()
     assert detector.fingerprint() != load_detector(checkpoint("yolov5n")).fingerprint()
@@ -155,13 +174,7 @@ def test_persistent_tracking_links_frames_that_are_passed_one_at_a_time(data, wa
 
 
 def test_val_scores_our_boxes(data, walkers, tmp_path):
-    for part in ("images", "labels"):
-        (tmp_path / part).mkdir()
-    Image.fromarray(walkers[0]).save(tmp_path / "images/1.png")
-    stock = predict(trained_model(data), walkers[0])
-    stock.save_txt(tmp_path / "labels/1.txt")
-    config = {"path": str(tmp_path), "train": "images", "val": "images", "names": stock.names}
-    ultralytics.utils.YAML.save(tmp_path / "data.yaml", config)
+    write_dataset(tmp_path, trained_model(data), walkers[0])
 
     def validate(model):
         options = {"plots": False, "save_json": True, "max_det": 20, "project": tmp_path}
@@ -195,3 +208,19 @@ def test_what_can_not_work_is_refused(tmp_path, monkeypatch):
     (tmp_path / "weights.pt").write_text("not a checkpoint")
     with pytest.raises(InputError, match=r"weights\.pt: Ultralytics can't load"):
         load_detector(tmp_path / "weights.pt")
+
+
+def test_the_page(data, photo, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "yolo11n.pt").write_bytes(checkpoint("yolov5n").read_bytes())
+    (tmp_path / "yolo26n.pt").write_bytes(checkpoint("yolo26n").read_bytes())
+    Image.fromarray(photo).save("photo.jpg")
+    write_video(tmp_path / "clip.mkv", [photo] * 2)
+    write_dataset(tmp_path, random_model("yolov5n"), photo)
+    coco_subset(data, tmp_path / "data/coco", 1)
+    names = read_dataset(tmp_path / "data/coco").classes
+    (tmp_path / "names.txt").write_text("\n".join(names))
+    swaps = {".mp4": ".mkv", 'yaml")': 'yaml", plots=False)', "--nms": "--classes names.txt --nms"}
+    follow("ultralytics.md", monkeypatch, swaps)
+    assert (tmp_path / "steady/steady.mp4").is_file()
+    assert (tmp_path / "report/results.json").is_file()

@@ -1,0 +1,56 @@
+import json
+
+import pytest
+
+onnxruntime = pytest.importorskip("onnxruntime")
+
+import numpy as np
+
+from stable_nms_plugin import compare
+from stable_nms_plugin.adapters.loading import load_detector
+from stable_nms_plugin.formats.discover import read_dataset
+from stable_nms_plugin.formats.images import read_image
+from stable_nms_plugin.pipeline.settings import Setting
+from tests.adapters.videos import frames_of, write_video
+from tests.docs import follow
+from tests.support import coco_subset, python
+
+
+@pytest.fixture
+def model(data, tmp_path, monkeypatch):
+    """The working folder gets the model, three frames of a video and one labelled image."""
+    monkeypatch.chdir(tmp_path)
+    write_video(tmp_path / "clip.mkv", frames_of(data / "video/TUD-Campus.mp4", 3))
+    coco_subset(data, tmp_path / "data/coco", 1)
+    (path := tmp_path / "yolov8n-seg.onnx").symlink_to(data / "weights/yolov8n-seg.onnx")
+    return path
+
+
+def test_the_pasted_snippet_finds_what_compare_measured(model, tmp_path):
+    measured = compare(model, "data/coco", nms="greedy,stable").frames("stable")[0].detections
+    image = read_image(read_dataset(tmp_path / "data/coco").clips[0].pictures[0].path)
+    session = onnxruntime.InferenceSession(model)
+    for given in (model, session):
+        scope = {"image": image, "session": session}
+        exec(load_detector(given).snippet(Setting.parse("stable")), scope)
+        np.testing.assert_allclose(scope["detections"].boxes, measured.boxes, atol=0.01)
+        np.testing.assert_allclose(scope["detections"].masks, measured.masks, atol=0.01)
+
+
+def test_run_works_without_torch_and_opencv(model, tmp_path):
+    script = (
+        "import sys; sys.modules.update(torch=None, torchvision=None, cv2=None);"
+        "from stable_nms_plugin.cli import main; main()"
+    )
+    python("-c", script, "run", "--detector", model, "--data", "clip.mkv", "--out", "steady")
+    assert len(frames_of(tmp_path / "steady/steady.mp4", 9)) == 3
+    assert (
+        "segmentation"
+        in json.loads((tmp_path / "steady/detections.json").read_text())["annotations"][0]
+    )
+
+
+def test_the_page(model, tmp_path, monkeypatch):
+    follow("onnx.md", monkeypatch, {".mp4": ".mkv"})
+    assert (tmp_path / "steady/steady.mp4").is_file()
+    assert (tmp_path / "report/results.json").is_file()

@@ -1,0 +1,91 @@
+import pytest
+
+transformers = pytest.importorskip("transformers")
+
+import numpy as np
+from PIL import Image
+
+from stable_nms_plugin import compare
+from stable_nms_plugin.adapters.loading import load_detector
+from stable_nms_plugin.core.errors import InputError
+from stable_nms_plugin.formats.discover import read_dataset
+from stable_nms_plugin.formats.images import read_image
+from stable_nms_plugin.pipeline.settings import Setting, parse_settings
+from tests.adapters.videos import write_video
+from tests.docs import follow
+from tests.support import coco_subset
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+NAME = "facebook/detr-resnet-50"
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """The trained DETR, saved with a processor that makes images small."""
+    path, size = tmp_path_factory.mktemp("detr"), {"shortest_edge": 128, "longest_edge": 192}
+    try:
+        transformers.AutoModelForObjectDetection.from_pretrained(NAME).save_pretrained(path)
+    except OSError as error:
+        pytest.skip(f"needs to download {NAME}: {error}")
+    transformers.AutoImageProcessor.from_pretrained(NAME, size=size).save_pretrained(path)
+    return path
+
+
+@pytest.fixture(scope="module")
+def pipe(folder):
+    return transformers.pipeline("object-detection", str(folder), device="cpu")
+
+
+def test_none_equals_the_hosts_own_pipeline(folder, pipe, photo):
+    theirs = sorted(pipe(Image.fromarray(photo), threshold=0.05), key=lambda one: -one["score"])
+    assert theirs[0]["label"] == "person"
+    detectors = [load_detector(given) for given in (f"hf:{folder}", pipe, pipe.model)]
+    for detector in detectors:
+        (found,) = detector.detect(photo, parse_settings(detector.baseline))
+        assert [detector.classes[label] for label in found.labels] == [o["label"] for o in theirs]
+        np.testing.assert_allclose(found.scores, [one["score"] for one in theirs], atol=1e-4)
+        np.testing.assert_allclose(found.boxes, [list(o["box"].values()) for o in theirs], atol=1)
+
+
+def test_the_pasted_snippet_finds_what_compare_measured(data, pipe, tmp_path):
+    subset, nms = coco_subset(data, tmp_path, 1), "none+views=2"
+    measured = compare(pipe, subset, nms=f"none,{nms}").frames(nms)[0].detections
+    scope = {"pipe": pipe, "image": read_image(read_dataset(subset).clips[0].pictures[0].path)}
+    exec(load_detector(pipe).snippet(Setting.parse(nms)), scope)
+    np.testing.assert_allclose(scope["detections"].boxes[:3], measured.boxes[:3], atol=0.01)
+
+
+def test_a_method_of_nms_is_refused(pipe, photo):
+    with pytest.raises(InputError, match=r"none\+video"):
+        load_detector(pipe).detect(photo, parse_settings("stable"))
+
+
+def test_a_folder_that_is_no_trained_detector_is_refused(tmp_path):
+    with pytest.raises(InputError, match="can't be loaded for object detection"):
+        load_detector(f"hf:{tmp_path}")
+    sizes = {"hidden_size": 8, "num_attention_heads": 1, "intermediate_size": 8}
+    config = transformers.YolosConfig(num_hidden_layers=1, **sizes)
+    transformers.YolosModel(config).save_pretrained(tmp_path)
+    with pytest.raises(InputError, match=r"lacks \d+ of its weights"):
+        load_detector(f"hf:{tmp_path}")
+    transformers.YolosForObjectDetection(config).save_pretrained(tmp_path)
+    with pytest.raises(InputError, match="no image processor"):
+        load_detector(f"hf:{tmp_path}")
+    with pytest.raises(InputError, match="not a model for object detection"):
+        load_detector(transformers.YolosModel(config))
+
+
+def test_the_page(data, folder, photo, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_video(tmp_path / "clip.mkv", [photo] * 2)
+    coco_subset(data, tmp_path / "data/coco", 1)
+    swaps = {
+        ".mp4": ".mkv",
+        NAME: str(folder),
+        "480": "96",
+        "800": "128",
+        "none+views": "none+views=2",
+    }
+    follow("transformers.md", monkeypatch, swaps)
+    assert (tmp_path / "steady/steady.mp4").is_file()
+    assert (tmp_path / "report/results.json").is_file()
