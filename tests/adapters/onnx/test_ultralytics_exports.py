@@ -66,9 +66,9 @@ def test_each_kind_of_export_agrees(config, options, baseline, photo, tmp_path):
     path = export(config, tmp_path, **options)
     detector, batch = load_detector(path), [photo[..., ::-1]] * options.get("batch", 1)
     assert detector.baseline == baseline
-    result = ultralytics.YOLO(path).predict(batch, imgsz=SIZE)[0]
+    result = ultralytics.YOLO(path).predict(batch, imgsz=SIZE, conf=0.06)[0]
     result = result[(result.boxes.xywh[:, 2:] > 0).all(1)]  # less those that lie in the padding
-    assert_same(result, detector.detect(photo, parse_settings(baseline))[0])
+    assert_same(result, detector.detect(photo, parse_settings(baseline))[0], 0.06)
 
 
 def test_rotated_boxes_are_refused(tmp_path):

@@ -218,9 +218,8 @@ def test_the_page(data, photo, tmp_path, monkeypatch):
     write_video(tmp_path / "clip.mkv", [photo] * 2)
     write_dataset(tmp_path, random_model("yolov5n"), photo)
     coco_subset(data, tmp_path / "data/coco", 1)
-    names = read_dataset(tmp_path / "data/coco").classes
-    (tmp_path / "names.txt").write_text("\n".join(names))
-    swaps = {".mp4": ".mkv", 'yaml")': 'yaml", plots=False)', "--nms": "--classes names.txt --nms"}
+    names = ",".join(read_dataset(tmp_path / "data/coco").classes)
+    swaps = {".mp4": ".mkv", 'yaml")': 'yaml", plots=False)', "--nms": f"--classes '{names}' --nms"}
     follow("ultralytics.md", monkeypatch, swaps)
     assert (tmp_path / "steady/steady.mp4").is_file()
     assert (tmp_path / "report/results.json").is_file()
