@@ -13,7 +13,6 @@ from ...core.boxes import Array, Size
 from ...core.errors import InputError
 from ...core.fingerprints import digest
 from ...pipeline.detector import Detector
-from ...pipeline.settings import Setting
 from ..yolo.detector import YoloDetector
 from ..yolo.head import Output
 from ..yolo.letterbox import Letterbox
@@ -79,13 +78,6 @@ class OnnxDetector(YoloDetector):
         # The blank image's output stands for weights that are stored outside the file.
         runtime = onnxruntime.__version__, self._session.get_providers()
         return digest(self._path, runtime, *self._blank_outputs)
-
-    def snippet(self, setting: Setting) -> str:
-        model = "session" if self._path is None else repr(str(self._path))
-        return (
-            "from stable_nms_plugin import steady\n\n"
-            f"(detections,) = steady({model}, [image], nms={setting.name!r})"
-        )
 
     def _run(self, batch: Array) -> list[Array]:
         if self._fixed_batch not in (None, len(batch)):

@@ -13,7 +13,7 @@ from ...core.boxes import Array
 from ...core.detections import Detections
 from ...core.errors import InputError
 from ...pipeline.detector import Detector
-from ...pipeline.settings import DENSE_HEAD, NO_NMS, Plan, Setting
+from ...pipeline.settings import DENSE_HEAD, NO_NMS, Plan
 from ..checkpoints import model_fingerprint
 from ..devices import choose_device
 from ..rerouting import as_detections
@@ -26,11 +26,8 @@ class TransformersDetector(Detector):
     stages = (replace(DENSE_HEAD, own=NO_NMS),)
     gives_final_boxes = True
 
-    def __init__(self, model: Any, processor: Any, code: str) -> None:
-        """`code` is how a snippet refers to this detector."""
-        if type(model.config) not in transformers.MODEL_FOR_OBJECT_DETECTION_MAPPING:
-            raise InputError(f"{type(model).__name__} is not a model for object detection")
-        self._model, self._processor, self._code = model, processor, code
+    def __init__(self, model: Any, processor: Any) -> None:
+        self._model, self._processor = model, processor
         names = model.config.id2label
         self.classes = [names.get(label, f"class {label}") for label in range(max(names) + 1)]
         self.batch_size = _GPU_BATCH if model.device.type == "cuda" else 1
@@ -54,12 +51,6 @@ class TransformersDetector(Detector):
         settings = self._model.config.to_json_string(), self._processor.to_json_string()
         return model_fingerprint(self._model, repr(settings))
 
-    def snippet(self, setting: Setting) -> str:
-        return (
-            "from stable_nms_plugin import steady\n\n"
-            f"(detections,) = steady({self._code}, [image], nms={setting.name!r})"
-        )
-
 
 def load(name: str, weights: Path | None, device: str | None) -> Detector:
     if weights is not None:
@@ -74,16 +65,16 @@ def load(name: str, weights: Path | None, device: str | None) -> Detector:
         raise InputError(f"hf:{name} can't be loaded for object detection: {error}") from error
     if missing := sorted(report["missing_keys"]):  # transformers would leave them random
         raise InputError(f"hf:{name} lacks {len(missing)} of its weights, such as {missing[0]}")
-    return TransformersDetector(model.to(chosen), _processor(name), repr(f"hf:{name}"))
+    return TransformersDetector(model.to(chosen), _processor(name))
 
 
 def wrap(model: Any) -> Detector:
     """`model` is a model from `from_pretrained`, or a `pipeline("object-detection")`."""
-    if isinstance(model, transformers.Pipeline):
-        return TransformersDetector(model.model, model.image_processor, "pipe")
-    if not isinstance(model, transformers.PreTrainedModel):
-        raise InputError(f"expected a model or a pipeline; got {type(model).__name__}")
-    return TransformersDetector(model, _processor(model.name_or_path), "model")
+    if isinstance(model, transformers.ObjectDetectionPipeline):
+        return TransformersDetector(model.model, model.image_processor)
+    if not any(kind.__name__.endswith("ForObjectDetection") for kind in type(model).__mro__):
+        raise InputError(f"{type(model).__name__} is not a model for object detection")
+    return TransformersDetector(model, _processor(model.name_or_path))
 
 
 def _processor(name: str) -> Any:

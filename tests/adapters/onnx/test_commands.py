@@ -2,15 +2,11 @@ import json
 
 import pytest
 
-onnxruntime = pytest.importorskip("onnxruntime")
+pytest.importorskip("onnxruntime")
 
 import numpy as np
 
 from stable_nms_plugin import compare
-from stable_nms_plugin.adapters.loading import load_detector
-from stable_nms_plugin.formats.discover import read_dataset
-from stable_nms_plugin.formats.images import read_image
-from stable_nms_plugin.pipeline.settings import Setting
 from tests.adapters.videos import frames_of, write_video
 from tests.docs import follow
 from tests.support import coco_subset, python
@@ -26,15 +22,12 @@ def model(data, tmp_path, monkeypatch):
     return path
 
 
-def test_the_pasted_snippet_finds_what_compare_measured(model, tmp_path):
-    measured = compare(model, "data/coco", nms="greedy,stable").frames("stable")[0].detections
-    image = read_image(read_dataset(tmp_path / "data/coco").clips[0].pictures[0].path)
-    session = onnxruntime.InferenceSession(model)
-    for given in (model, session):
-        scope = {"image": image, "session": session}
-        exec(load_detector(given).snippet(Setting.parse("stable")), scope)
-        np.testing.assert_allclose(scope["detections"].boxes, measured.boxes, atol=0.01)
-        np.testing.assert_allclose(scope["detections"].masks, measured.masks, atol=0.01)
+def test_the_pasted_snippet_finds_what_compare_measured(model):
+    results, scope = compare(model, "clip.mkv", nms="greedy,stable+video"), {}
+    exec(results.snippet, scope)
+    measured = results.frames("stable+video")[-1].detections
+    np.testing.assert_allclose(scope["detections"].boxes, measured.boxes, atol=0.01)
+    np.testing.assert_allclose(scope["detections"].masks, measured.masks, atol=0.01)
 
 
 def test_run_works_without_torch_and_opencv(model, tmp_path):

@@ -59,7 +59,7 @@ def test_greedy_agrees_in_boxes_and_masks(data, detector, images):
         ("yolov5n", {"imgsz": (96, 160), "batch": 2}, "greedy"),
         ("yolov8n-pose", {"dynamic": True}, "greedy"),
         ("yolov8n-pose", {"nms": True}, "none"),
-        ("yolo26n", {"nms": False}, "none"),
+        ("yolov10n", {"nms": False}, "none"),
     ],
 )
 def test_each_kind_of_export_agrees(config, options, baseline, photo, tmp_path):

@@ -8,9 +8,7 @@ from PIL import Image
 from stable_nms_plugin import compare
 from stable_nms_plugin.adapters.loading import load_detector
 from stable_nms_plugin.core.errors import InputError
-from stable_nms_plugin.formats.discover import read_dataset
-from stable_nms_plugin.formats.images import read_image
-from stable_nms_plugin.pipeline.settings import Setting, parse_settings
+from stable_nms_plugin.pipeline.settings import parse_settings
 from tests.adapters.videos import write_video
 from tests.docs import follow
 from tests.support import coco_subset
@@ -47,12 +45,12 @@ def test_none_equals_the_hosts_own_pipeline(folder, pipe, photo):
         np.testing.assert_allclose(found.boxes, [list(o["box"].values()) for o in theirs], atol=1)
 
 
-def test_the_pasted_snippet_finds_what_compare_measured(data, pipe, tmp_path):
-    subset, nms = coco_subset(data, tmp_path, 1), "none+views=2"
-    measured = compare(pipe, subset, nms=f"none,{nms}").frames(nms)[0].detections
-    scope = {"pipe": pipe, "image": read_image(read_dataset(subset).clips[0].pictures[0].path)}
-    exec(load_detector(pipe).snippet(Setting.parse(nms)), scope)
-    np.testing.assert_allclose(scope["detections"].boxes[:3], measured.boxes[:3], atol=0.01)
+def test_the_pasted_snippet_finds_what_compare_measured(folder, photo, tmp_path):
+    clip = write_video(tmp_path / "clip.mkv", [np.roll(photo, n % 2, 1) for n in range(3)])
+    results, scope = compare(f"hf:{folder}", clip, nms="none,none+views=2+video"), {}
+    exec(results.snippet, scope)
+    measured = results.frames("none+views=2+video")[-1].detections
+    np.testing.assert_allclose(scope["detections"].boxes, measured.boxes, atol=0.01)
 
 
 def test_a_method_of_nms_is_refused(pipe, photo):

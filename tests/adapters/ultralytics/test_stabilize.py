@@ -134,7 +134,7 @@ def test_each_video_is_steadied_as_in_compare_and_starts_anew(data, walkers, tmp
 
 
 @pytest.mark.parametrize(
-    ("config", "options"), [("yolo26n", {"nms": False}), ("yolov8n-rtdetr", {})]
+    ("config", "options"), [("yolov10n", {"nms": False}), ("yolov8n-rtdetr", {})]
 )
 def test_a_model_without_nms_takes_none_and_video(config, options, photo, tmp_path):
     video = write_video(tmp_path / "a.mkv", [np.roll(photo, n % 2, 1) for n in range(3)])
@@ -213,7 +213,7 @@ def test_what_can_not_work_is_refused(tmp_path, monkeypatch):
 def test_the_page(data, photo, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "yolo11n.pt").write_bytes(checkpoint("yolov5n").read_bytes())
-    (tmp_path / "yolo26n.pt").write_bytes(checkpoint("yolo26n").read_bytes())
+    (tmp_path / "yolo26n.pt").write_bytes(checkpoint("yolov10n").read_bytes())
     Image.fromarray(photo).save("photo.jpg")
     write_video(tmp_path / "clip.mkv", [photo] * 2)
     write_dataset(tmp_path, random_model("yolov5n"), photo)
