@@ -9,7 +9,8 @@ from ...core.errors import InputError
 from ...pipeline.pipeline import Pipeline
 from ...pipeline.settings import Setting
 from .network import check_model
-from .postprocessing import PredictorPostprocess, ValidatorPostprocess
+from .postprocessing import ValidatorPostprocess
+from .prediction import PredictorPostprocess
 
 Model = TypeVar("Model")
 

@@ -52,14 +52,7 @@ class YoloDetector(Detector):
         outputs, floor = outputs[: pipeline.setting.views], candidate_floor(pipeline)
         views = [self.head.read(output, floor) for output in outputs]
         kept, prototypes = merge(pipeline, views, outputs, letterbox.canvas)
-        kept = letterbox.undo(kept.with_values(anchors=None))
-        kept = kept[area(kept.boxes) > 0]
-        if prototypes is None:
-            return kept
-        boxes = letterbox.redo(kept).boxes
-        masks = box_masks(kept.mask_coefficients, prototypes, boxes, letterbox.canvas)
-        # Ultralytics also drops a detection whose mask is empty.
-        return kept.with_values(masks=masks, mask_coefficients=None)[(masks > 0.5).any((1, 2))]
+        return finish(kept, prototypes, letterbox).with_values(anchors=None)
 
 
 def merge(
@@ -70,3 +63,15 @@ def merge(
     if len(prototypes) > 1:
         views, prototypes[0] = share_prototypes(views, prototypes, canvas)
     return pipeline.merge(views, canvas), prototypes[0] if prototypes else None
+
+
+def finish(kept: Detections, prototypes: Array | None, letterbox: Letterbox) -> Detections:
+    """Move what `merge` returned into the image, and turn the mask coefficients into masks."""
+    kept = letterbox.undo(kept)
+    kept = kept[area(kept.boxes) > 0]
+    if prototypes is None:
+        return kept
+    boxes = letterbox.to_canvas(kept.boxes)
+    masks = box_masks(kept.mask_coefficients, prototypes, boxes, letterbox.canvas)
+    # Ultralytics also drops a detection whose mask is empty.
+    return kept.with_values(masks=masks, mask_coefficients=None)[(masks > 0.5).any((1, 2))]

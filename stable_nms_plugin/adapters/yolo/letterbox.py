@@ -1,6 +1,5 @@
 """Fitting an image into a network's input, and moving detections back to the image."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -58,20 +57,18 @@ class Letterbox:
 
     def undo(self, found: Detections) -> Detections:
         """Move detections from the canvas to the image, and clip them to it."""
-        return _moved(found, lambda xy: ((xy - self.corner) / self.scale).clip(0, self.size))
+        keypoints = found.get("keypoints")
+        if keypoints is not None:
+            keypoints = keypoints.copy()
+            keypoints[..., :2] = self._to_image(keypoints[..., :2])
+        boxes = self._to_image(found.boxes.reshape(-1, 2)).reshape(-1, 4)
+        return found.with_values(boxes=boxes, keypoints=keypoints)
 
-    def redo(self, found: Detections) -> Detections:
-        """Move detections from the image to the canvas."""
-        return _moved(found, lambda xy: xy * self.scale + self.corner)
+    def to_canvas(self, boxes: Array) -> Array:
+        return boxes * np.tile(self.scale, 2) + np.tile(self.corner, 2)
 
-
-def _moved(found: Detections, move: Callable[[Array], Array]) -> Detections:
-    keypoints = found.get("keypoints")
-    if keypoints is not None:
-        keypoints = keypoints.copy()
-        keypoints[..., :2] = move(keypoints[..., :2])
-    boxes = move(found.boxes.reshape(-1, 2)).reshape(-1, 4).astype(np.float32)
-    return found.with_values(boxes=boxes, keypoints=keypoints)
+    def _to_image(self, points: Array) -> Array:
+        return ((points - self.corner) / self.scale).clip(0, self.size).astype(np.float32)
 
 
 def _neighbours(length: int, new_length: int) -> tuple[Array, Array]:

@@ -127,10 +127,21 @@ def test_each_video_is_steadied_as_in_compare_and_starts_anew(data, walkers, tmp
     results = model.predict(tmp_path, batch=3, retina_masks=True)
     results += model.predict(tmp_path / "b.mkv", retina_masks=True)
     for result, found in zip(results, expected * 3, strict=True):
-        assert mask_overlaps(result, assert_same(result, found)).mean() > 0.8
+        assert mask_overlaps(result, assert_same(result, found)).min() > 0.99
     alone = predict(model, walkers[-1])
     assert_same(alone, measured(load_detector(model), walkers[-1:], "stable")[0])
     assert not torch.equal(alone.boxes.data, results[-1].boxes.data)
+
+
+@pytest.mark.parametrize("config", ["yolov8n-pose", "yolov8n-seg"])
+def test_a_video_has_keypoints_and_masks_in_the_usual_form(config, photo, tmp_path):
+    frames = [photo, np.roll(photo, 1, 1)]
+    model = stabilize(random_model(config), "stable+video")
+    result = model.predict(write_video(tmp_path / "a.mkv", frames))[-1]
+    assert_same(result, measured(load_detector(model), frames, "stable+video")[-1])
+    if result.masks is not None:
+        usual = predict(model, photo).masks.data
+        assert (result.masks.shape[1:], result.masks.data.dtype) == (usual.shape[1:], usual.dtype)
 
 
 @pytest.mark.parametrize(
