@@ -1,6 +1,7 @@
 """Our config keys, and the refusal of those that a model would ignore."""
 
 from functools import reduce
+from inspect import signature
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,7 @@ from ...core.errors import InputError
 from ...video.stabilizer import VideoStabilizer
 from .suppression import StableComponent
 
-STABILIZER_OPTIONS = ("hold", "delay", "strength")
+STABILIZER_OPTIONS = signature(VideoStabilizer).parameters
 
 
 class _ZooConfigs(PathHandler):
@@ -47,9 +48,8 @@ def add_config_keys() -> None:
     cfg.MODEL.RETINANET.NMS = ""
     cfg.TEST.VIEWS = 1
     cfg.TEST.STABILIZER = CfgNode({"ENABLED": False})
-    stabilizer = VideoStabilizer()
-    for option in STABILIZER_OPTIONS:
-        cfg.TEST.STABILIZER[option.upper()] = getattr(stabilizer, option)
+    for name, option in STABILIZER_OPTIONS.items():
+        cfg.TEST.STABILIZER[name.upper()] = option.default
     cfg.TEST.EVALUATOR = ""  # a name in EVALUATOR_REGISTRY; empty leaves the choice to the script
     cfg.TEST.SEQUENCE = CfgNode()
     cfg.TEST.SEQUENCE.FRAMES = []  # a dict for each frame; empty for the four-frame test

@@ -43,30 +43,31 @@ def videos(photo, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("file", "delay"),
+    ("file", "options"),
     [
-        ("COCO-InstanceSegmentation/mask_rcnn_R_50_FPN_1x.yaml", 0),
-        ("COCO-Keypoints/keypoint_rcnn_R_50_FPN_1x.yaml", 2),
+        ("COCO-InstanceSegmentation/mask_rcnn_R_50_FPN_1x.yaml", {}),
+        ("COCO-Keypoints/keypoint_rcnn_R_50_FPN_1x.yaml", {"delay": 2, "hold": 1}),
     ],
 )
-def test_every_evaluator_sees_the_steadied_boxes_of_each_video(file, delay, videos, tmp_path):
+def test_every_evaluator_sees_the_steadied_boxes_of_each_video(file, options, videos, tmp_path):
     changes = {"DATASETS.TEST": (videos,), "MODEL.ROI_HEADS.NUM_CLASSES": 1}
     stock, steady = Recorder(), Recorder()
     model = model_of(config(file, changes))
     DefaultTrainer.test(config(file, changes), model, stock)
     coco = COCOEvaluator(videos, ["bbox"], output_dir=str(tmp_path))
-    cfg = config(file, changes | {"TEST.STABILIZER.ENABLED": True, "TEST.STABILIZER.DELAY": delay})
+    changes |= {f"TEST.STABILIZER.{name.upper()}": value for name, value in options.items()}
+    cfg = config(file, changes | {"TEST.STABILIZER.ENABLED": True})
     assert "bbox" in DefaultTrainer.test(cfg, model, [[steady, coco]])
 
     raw = {record["image_id"]: found for record, found in zip(stock.inputs, stock.found)}
     expected = {}
     for numbers in range(1, 5), range(5, 8):
-        stabilizer = VideoStabilizer(delay=delay)
+        stabilizer = VideoStabilizer(**options)
         results = [
             stabilizer.update(f.pred_boxes.tensor, f.scores, f.pred_classes, size=(128, 150))
             for f in map(raw.get, numbers)
         ]
-        expected |= dict(zip(numbers, results[delay:] + stabilizer.flush()))
+        expected |= dict(zip(numbers, results[stabilizer.delay :] + stabilizer.flush()))
     assert len(steady.found) == len(coco._predictions) == sum(LENGTHS)
     for record, found, theirs in zip(steady.inputs, steady.found, coco._predictions):
         boxes = expected[record["image_id"]].boxes
