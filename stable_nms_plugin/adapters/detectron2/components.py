@@ -161,10 +161,10 @@ class _StableHeads(StableComponent):
     def nms(self, nms: NMS) -> None:
         predictor = self.last_predictor()
         if not isinstance(predictor, _StablePredictor):
-            if type(predictor).inference is not fast_rcnn.FastRCNNOutputLayers.inference:
-                name = type(predictor).__name__
-                raise InputError(f"{name} has an NMS of its own, which cannot be replaced")
-            predictor.__class__ = _stable_predictor_class(type(predictor))
+            stock: Any = type(predictor)
+            if stock.inference is not fast_rcnn.FastRCNNOutputLayers.inference:
+                raise InputError(f"{stock.__name__} has its own NMS, which cannot be replaced")
+            predictor.__class__ = _stable_predictor_class(stock)
         predictor.nms = nms
 
     def with_nms(self: Any, nms: NMS) -> Any:

@@ -36,7 +36,8 @@ class NamedModel(NamedTuple):
 def build_named_model(text: str, weights: Path | None) -> NamedModel:
     """`text` is a name, with `:eps=0` if need be. Without weights, torchvision downloads them."""
     name, eps = _parse(text)
-    classes, notes = models.get_model_weights(name).DEFAULT.meta["categories"], []
+    classes = models.get_model_weights(name).DEFAULT.meta["categories"]
+    notes: list[str] = []
     if weights is None:
         if eps is not None:
             raise InputError(f"{text}: eps describes your own checkpoint, so it needs --weights")
