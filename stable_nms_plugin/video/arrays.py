@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections import namedtuple
+from collections.abc import Callable
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -34,8 +35,8 @@ class Stabilized(_FiveValues, Generic[Values]):
 
 def read_arrays(
     boxes: Any, scores: Any, labels: Any, landmarks: Any
-) -> tuple[Detections, ArrayFormat]:
-    """The arguments as `Detections`, and the format in which to return the result."""
+) -> tuple[Detections, Callable[[Detections], Stabilized[Any]]]:
+    """The arguments as `Detections`, and a function that puts a result into the same form."""
     corners = np.zeros((0, 4)) if boxes is None else to_array(boxes, "boxes")
     if corners.size:
         if scores is None:
@@ -51,10 +52,10 @@ def read_arrays(
         if scores is not None and not np.isnan(to_array(scores, "scores")).all():
             raise InputError("scores must be empty when there are no boxes")
         found = Detections.none()
-    return found, ArrayFormat(*map(_template, (boxes, scores, labels, landmarks)))
+    return found, _Templates(*map(_template, (boxes, scores, labels, landmarks))).restore
 
 
-class ArrayFormat(NamedTuple):
+class _Templates(NamedTuple):
     """For each argument, an empty array or tensor of its type, or None if it was left out."""
 
     boxes: Any
@@ -62,7 +63,7 @@ class ArrayFormat(NamedTuple):
     labels: Any
     landmarks: Any
 
-    def __call__(self, steady: Detections) -> Stabilized[Any]:
+    def restore(self, steady: Detections) -> Stabilized[Any]:
         points = steady.landmarks
         if points is None and self.landmarks is not None:
             points = self.landmarks if self.landmarks.ndim == 3 else self.landmarks.reshape(0, 0, 2)

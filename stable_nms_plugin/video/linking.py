@@ -13,9 +13,9 @@ from ..core.jit import kernel
 IN_THE_OPEN, HIDDEN, REPLACED = range(3)  # how the detections cover an object
 
 _REACH = 1.8  # boxes are enlarged by this factor before they are compared, so that fast ones link
-_SAME_OBJECT = 0.41  # the least IoU of two enlarged boxes
+_SAME_OBJECT = 0.42  # the least IoU of two enlarged boxes
 _SPEED_UNKNOWN = 0.25  # the same, for an object that has been seen only once
-_WEAK_EXTRA = 0.3  # how much more a detection needs if it scores far less than its object
+_WEAK_EXTRA = 0.4  # how much more a detection needs if it scores far less than its object
 _OTHER_LABEL = 0.75  # the least IoU when the labels differ
 _DUPLICATE = 0.85  # the IoU at which an object that is left over has been replaced by a detection
 _ROUNDS = 8  # a limit that only a heap of nearly identical boxes reaches
@@ -41,7 +41,7 @@ class Links(NamedTuple):
 
 
 def link(objects: Array, forecasts: Array, found: Detections, ids: Array | None) -> Links:
-    """Link by a tracker's `ids` where there are any, and the rest by overlap, the best pairs first."""
+    """Link by a tracker's `ids` where there are any, and the rest by overlap, best pairs first."""
     known = len(objects)
     candidates, shapes = np.zeros(known + len(found), _CANDIDATE), np.empty((known + len(found), 4))
     _describe(candidates, shapes, objects, forecasts, found.boxes, found.scores, found.labels)
@@ -55,7 +55,7 @@ def link(objects: Array, forecasts: Array, found: Detections, ids: Array | None)
 
 
 def _sweep_order(candidates: Array) -> Array:
-    """The boxes from left to right. A crowd is cut into horizontal bands, to keep the work linear."""
+    """The boxes from left to right. To keep the work linear, a crowd is cut into bands."""
     order, bands = candidates["left"].argsort(), int(len(candidates) ** 0.5 / 12)
     if bands < 2:
         return order
@@ -125,7 +125,7 @@ def _link(candidates: Array, known: int, order: Array) -> tuple[float, float]:
                     needed += _WEAK_EXTRA * (1 - weaker / old.score)
                 if overlap <= needed or max(old.partner, new.partner, min(old.id, new.id)) >= 0:
                     continue
-                worth *= overlap * overlap * math.sqrt(math.sqrt(weaker)) / (1 + old.unseen / 10)
+                worth *= overlap * overlap * math.sqrt(weaker) / (1 + old.unseen / 10)
                 if worth > old.worth:
                     old.choice, old.worth, old.overlap = new_row, worth, overlap
                 if worth > new.worth:

@@ -15,6 +15,7 @@ OBJECT = np.dtype(
         ("label", np.int64),
         ("lead", np.float64),  # by how many votes the label is ahead of all others
         ("score", np.float64),  # the running mean
+        ("last_score", np.float64),  # of its detection in the last frame, or 0
         ("seen", np.int64),  # in how many frames it was detected
         ("unseen", np.int64),  # for how many frames it has not been detected
         ("cover", np.int64),  # how the detections cover it, if it is not detected itself
@@ -43,20 +44,23 @@ class Roster:
         #: The top of the scores' scale: 1 for probabilities, 100 for percentages, and so on.
         self.full_score = 0.0
         self._patience = max(hold, min(delay, _MEMORY))
+        # An object that was weak for long, and then clear twice, is trusted like a new one. With a
+        # delay, the following frames raise its score in time.
+        self._hurries = delay == 0
         self._next_id, self._started = 0, False
 
     def forget(self) -> None:
         self.objects = self.objects[:0]
 
     def update(self, links: Links) -> tuple[Array, Measured]:
-        """Each object's row in the last frame, or -1, and what was measured of the detected ones."""
+        """Returns each object's row in the last frame, or -1, and what was measured."""
         candidates, count = links.candidates, len(links.candidates) - links.known
         objects, parents = np.zeros(len(candidates), OBJECT), np.empty(len(candidates), np.int64)
         scales, confidences, noises = np.empty((count, 4)), np.empty(count), np.empty(count)
         measured = Measured(links.shapes[links.known :], scales, confidences, noises)
         length, self._next_id, self.full_score = _update(
             *(objects, parents, *measured, self.objects, candidates),
-            *(self._next_id, self._patience, self.full_score),
+            *(self._next_id, self._patience, self._hurries, self.full_score),
         )
         self.objects = objects[:length]
         if not self._started:
@@ -76,6 +80,7 @@ def _update(
     candidates: Array,
     next_id: int,
     patience: int,
+    hurries: bool,
     full_score: float,
 ) -> tuple[int, int, float]:
     """Returns the number of objects, the next free id, and the top of the scores' scale."""
@@ -95,6 +100,9 @@ def _update(
             noises[row] = max(own.score / found.score, 1.0)
             rate = _SCORE_RATE + _SURE_RATE * (found.score / full_score) ** 8
             own.score += rate * (found.score - own.score)
+            if hurries:
+                own.score = max(own.score, _NEWCOMER * min(found.score, own.last_score))
+        own.last_score = found.score
         own.seen, own.unseen, own.confirmed = own.seen + 1, 0, own.seen > 0
         if found.id >= 0:
             own.id, own.tracked = found.id, True
@@ -113,7 +121,7 @@ def _update(
         if old.partner < 0 and old.unseen < max(patience, min(2 * old.seen, _MEMORY)):
             objects[length], parents[length] = last[row], row
             own, length = objects[length], length + 1
-            own.unseen, own.cover = own.unseen + 1, old.cover
+            own.unseen, own.cover, own.last_score = own.unseen + 1, old.cover, 0.0
             # A frame with no detections at all may be one on which the detector was not run.
             own.score *= _FADE if len(values) else 1.0
     return length, next_id, full_score

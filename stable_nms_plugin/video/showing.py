@@ -10,13 +10,15 @@ from ..core.jit import kernel
 from .linking import HIDDEN, REPLACED
 from .tracking import Step
 
-_PLAY = 0.3  # how far, as a share, the score that is shown may stay under the running mean
+_PLAY = 0.38  # how far, as a share, the score that is shown may stay under the running mean
 _CREEP = 0.03  # the share of that distance that it closes in a frame
 _STRAY = 0.27  # how fast the score of a sure box falls with its distance from its detection
 _HELD = 0.97  # the share of its score that a held box is shown with
 _GONE = 0.5  # the same, if the following frames do not have its object either
+_BEHIND = 0.25  # the same, if it is behind another box, where a tracker could confuse the two
 _ENDING = 0.75  # the share of its score that an object keeps if it will not be detected again
 _BRIEF = 0.4  # the most that it loses if, even with the following frames, it is seen only briefly
+_BRIEF_KEPT = 0.85  # the share of that loss that remains after each detection
 _MOVING = 0.01  # box sizes in a frame
 
 
@@ -50,7 +52,8 @@ class Display:
         _show(
             *(boxes, scores, shares, shown, settled, self._settled),
             *(step.objects, step.parents, step.found.boxes, step.found.scores, step.full_score),
-            *(*outlook, *self._options),
+            *outlook,
+            *self._options,
         )
         self._settled = settled
         if size is not None:
@@ -92,14 +95,14 @@ def _show(
 
         # The score follows its mean down at once, but up only with some play, so it does not blink.
         mean = (own.score + last_seen[row].score) / 2
-        if sees_ahead:
-            mean *= (1 - _BRIEF * 0.85 ** last_seen[row].seen) * (1.0 if returns else _ENDING)
-        score = mean
+        score = mean = mean * _ENDING if sees_ahead and not returns else mean
         if parents[row] >= 0:
             before = last_settled[parents[row]]
             lowest = mean * (1 - _PLAY * (1 - mean / full_score))
             score = min(max(before + _CREEP * (mean - before), lowest), mean)
         settled[row] = score
+        if sees_ahead:
+            score *= 1 - _BRIEF * _BRIEF_KEPT ** last_seen[row].seen
 
         # A new object keeps exactly its own box.
         shares[row] = 1.0 if not detected else share if returns or parents[row] >= 0 else 0.0
@@ -118,8 +121,12 @@ def _show(
             # detection without flicker. That ranks the accurate boxes above the others.
             sureness = (min(score, found_scores[row]) / full_score) ** 8
             scores[row] = score + sureness * (found_scores[row] / (1 + _STRAY * stray) - score)
+        elif returns:
+            scores[row] = score
         else:
-            scores[row] = score * (1.0 if returns else _GONE if looks_ahead else _HELD)
+            scores[row] = score * (
+                _BEHIND if own.cover == HIDDEN else _GONE if looks_ahead else _HELD
+            )
         limit = 0 if own.cover == REPLACED else hold_hidden if own.cover == HIDDEN else hold
         held = own.confirmed and own.unseen <= limit
         shown[row] = returns or ((detected or held) and not (looks_ahead and own.seen == 1))

@@ -39,7 +39,7 @@ class VideoStabilizer:
 
     Args:
         hold: For how many frames a box is still returned after the detector has lost its object.
-            The default is 2, or up to 10 while the object is hidden behind another one.
+            The default is 2, or up to 10, with a low score, while it is hidden behind another box.
         delay: How many frames to look ahead. With a delay, boxes are smoothed in both directions,
             short gaps are filled in, and boxes that appear in only one frame are removed.
         strength: Higher values make boxes stiller, and lower values follow the detections more
@@ -47,7 +47,7 @@ class VideoStabilizer:
     """
 
     def __init__(self, hold: int | None = None, delay: int = 0, strength: float = 1.0) -> None:
-        hold, self._hold_hidden = (_HOLD, _HOLD_HIDDEN) if hold is None else (hold, hold)
+        hold, hold_hidden = (_HOLD, _HOLD_HIDDEN) if hold is None else (hold, hold)
         for name, frames in ("hold", hold), ("delay", delay):
             if isinstance(frames, bool) or not isinstance(frames, Integral) or frames < 0:
                 raise InputError(f"{name} must be a number of frames, 0 or more; got {frames!r}")
@@ -55,7 +55,10 @@ class VideoStabilizer:
             isinstance(strength, Real) and 0 <= strength < np.inf
         ):
             raise InputError(f"strength must be a number, 0 or more; got {strength!r}")
-        self.hold, self.delay, self.strength = int(hold), int(delay), float(strength)
+        self.hold: int = int(hold)
+        self.delay: int = int(delay)
+        self.strength: float = float(strength)
+        self._hold_hidden: int = int(hold_hidden)
         self.reset()
 
     def reset(self) -> None:
@@ -71,7 +74,7 @@ class VideoStabilizer:
     ) -> _Whole | None: ...
 
     @overload
-    def update(  # type: ignore[overload-overlap]
+    def update(
         self,
         boxes: Tensor,
         scores: Tensor,

@@ -1,4 +1,4 @@
-"""The stabiliser's input and output as supervision's `Detections`, without importing supervision."""
+"""The stabiliser's input and output as supervision's `Detections`. supervision is not imported."""
 
 from __future__ import annotations
 

@@ -26,7 +26,7 @@ class _Waiting(NamedTuple):
 
 
 class Timeline:
-    """Frames go in with `add`. `pop` gives the oldest one's result, using all that came after it."""
+    """Frames go in with `add`. `pop` gives the oldest one's result, using the later ones."""
 
     def __init__(self, hold: int, hold_hidden: int, delay: int, strength: float) -> None:
         self._tracker = Tracker(hold, delay, strength)
@@ -89,7 +89,7 @@ def _follow(first: Step, steps: Sequence[Step]) -> tuple[Sequence[Step], list[Ar
 
 @kernel
 def _find_sound_rows(rows: Array, boxes: Array, scores: Array) -> int:
-    """List the rows that are finite and have an area. Returns their number, or -1 for a negative score."""
+    """List and count the rows that are finite and have an area. A negative score gives -1."""
     count = 0
     for row in range(len(scores)):
         width, height = boxes[row, 2] - boxes[row, 0], boxes[row, 3] - boxes[row, 1]

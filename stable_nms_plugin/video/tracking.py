@@ -18,7 +18,7 @@ _POORLY_LINKED = 0.65  # under this share of the objects, the camera may have je
 
 
 class Step(NamedTuple):
-    """All that is known of `N` objects after a frame. The first `S` are those that were detected."""
+    """All that is known of `N` objects after a frame. The first `S` were detected in it."""
 
     found: Detections  # (S,)
     measured: Measured  # (S,)
@@ -64,7 +64,7 @@ class Tracker:
         return links, shift
 
     def _without_jumps(self, parents: Array, measured: Measured, shift: Array) -> Array:
-        """`parents`, but -1 where a tracker has given an object's id to a box that is far from it."""
+        """`parents`, but -1 where a tracker has moved an object's id to a distant box."""
         (rows,) = np.nonzero(parents[: len(measured.values)] >= 0)
         misses = measured.values[rows] - self._boxes.last.forecasts[parents[rows]] - shift
         continued = parents.copy()

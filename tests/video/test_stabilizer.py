@@ -139,6 +139,7 @@ def test_only_the_default_holds_a_hidden_object_for_longer(hold, frames):
     behind = beside_the_scene([220, 130, 250, 190], 0.5)
     results = play([behind] * 10 + [SCENE] * 12, hold=hold)
     assert sum(-1 in steady.indices for steady in results) == frames
+    assert results[10].scores[3] < 0.2
 
 
 @pytest.mark.parametrize(("delay", "shown"), [(0, 1), (1, 0), (5, 0)])
@@ -177,6 +178,12 @@ def test_a_score_that_wavers_round_a_threshold_does_not_blink():
     for threshold in 0.45, 0.5, 0.55:
         before, after = (np.diff(s > threshold, axis=0).sum() for s in (scores, shown))
         assert after < before / 5
+
+
+@pytest.mark.parametrize("delay", [0, 5])
+def test_an_object_that_was_weak_shows_soon_after_it_becomes_clear(delay):
+    results = play([(BOXES[:1], [score]) for score in [0.1] * 20 + [0.9] * 10], delay=delay)
+    assert results[15].scores[0] < 0.3 and results[22].scores[0] > 0.5
 
 
 def test_frames_that_the_detector_skipped_do_not_lower_scores():

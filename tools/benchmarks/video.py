@@ -27,7 +27,7 @@ from stable_nms_plugin.measures.accuracy import MatchedDetections
 from stable_nms_plugin.measures.matching import contenders
 from stable_nms_plugin.measures.video import lag
 
-METHODS = [*PEERS, "hold=0", "default", "delay=5"]
+METHODS = [*PEERS, "default", "delay=5"]
 COLUMNS = {
     **dict.fromkeys(["SE", "FE", "CPE", "SRE"], ".3f"),
     **{"N": "d", "recall": ".1f", "precision": ".1f", "AP": ".1f", "ΔSE": "+.1%", "ΔAP": "+.1f"},

@@ -20,7 +20,7 @@ _POSITION, _VELOCITY = 0, 1
 
 
 class LinkedFilter:
-    """Keeps a state of shape `(objects, 5, 4)`. A subclass says how it is predicted and corrected."""
+    """Keeps a state of shape `(objects, 5, 4)`. A subclass predicts and corrects it."""
 
     def __init__(self, score_rate: float) -> None:
         self.score_rate = score_rate
