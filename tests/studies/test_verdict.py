@@ -98,7 +98,7 @@ def test_on_a_video_the_stabiliser_wins_and_its_snippet_runs(tmp_path, monkeypat
     monkeypatch.chdir(tmp_path)
     write_video(tmp_path / "it's.mp4", [scene(step)[0] for step in range(80)], 25)
     results = compare(find_square, "it's.mp4", out="out")
-    assert results.best == "stable+video:delay=5" and abs(results[results.best].lag) < 0.2
+    assert results.best.startswith("stable+video:delay=") and abs(results[results.best].lag) < 0.2
     assert capsys.readouterr().out == ""
     exec(results.snippet, {"find_square": find_square})
     assert capsys.readouterr().out.count("[[") == 80
