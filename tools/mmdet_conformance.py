@@ -29,6 +29,7 @@ from mmdet.registry import MODELS
 from mmengine import Config, MMLogger, init_default_scope
 from mmengine.model import revert_sync_batchnorm
 from PIL import Image
+from torch.nn.modules.batchnorm import _BatchNorm
 
 from stable_nms_plugin.adapters.mmdet.detector import wrap
 from stable_nms_plugin.adapters.mmdet.instances import to_detections
@@ -40,16 +41,6 @@ from stable_nms_plugin.pipeline.settings import Setting
 ROOT = Path(__file__).parent.parent
 PAGE, PROGRESS = ROOT / "docs/mmdetection-models.md", ROOT / "work_dirs/mmdet_conformance.json"
 SIDE = 128
-# Their deformable convolutions do not accept the smallest feature maps.
-NEED_LARGER_IMAGES = {
-    "ddod",
-    "reppoints",
-    "tood",
-    "vfnet",
-    "guided_anchoring",
-    "nas_fcos",
-    "dyhead",
-}
 # These folders hold parts of configs, or models that are not detectors.
 NOT_FAMILIES = {"_base_", "common", "deploy", "razor", "reid"}
 # Each family is checked on one small config. These have other heads than that one.
@@ -71,6 +62,7 @@ SMALLER |= {
     "stacked_convs": 1,
     "num_shared_convs": 1,
 }
+REGRESSION_LAYER = r"(conv_reg|atss_reg|reg_preds?|rtm_reg)(\.\d)?\.(?P<part>weight|bias)"
 INTRODUCTION = """\
 # Supported MMDetection models
 
@@ -84,7 +76,8 @@ several kinds of head. The models have random weights, fewer layers and small im
 - **Final boxes only** means that the model has no NMS that we can replace, and refuses our NMS
   types. `compare` and `run` work with the setting `none`, to which you can add `+video`.
 - **Refused** means that `compare` and `run` stop with the message shown.
-- **Not checked** means that the unchanged model does not run in our environment.
+- **Not checked** means that the unchanged model does not run in our environment, or gives no
+  boxes there. The note gives the reason, which is usually a missing package or a GPU-only layer.
 
 | Family | Config | Result | Notes |
 |---|---|---|---|
@@ -108,14 +101,17 @@ def families() -> Iterator[tuple[str, Path]]:
 
 def _preference(path: Path) -> tuple[bool, bool, bool, int, str]:
     small = re.search(r"r18|r50|s50|nano|tiny|mobilenet|[_-][nst][_-]|w18", path.stem)
-    partial = re.search(r"fast-rcnn|^d2_|rpn_|^ssd|-ins|^rtmdet-r|pose|dpool", path.stem)
+    partial = re.search(
+        r"fast-rcnn|^d2_|rpn_|^ssd|-ins|^rtmdet-r|pose|^kd_|^yolox_x|^dino.*v3det|dpool|_base$|mot17train",
+        path.stem,
+    )
     return not small, bool(partial), "coco" not in path.stem, len(path.stem), path.stem
 
 
 def shrunk(path: Path) -> Config:
     """The config, made cheap, with nothing to download, and so that random weights give boxes."""
     config = Config.fromfile(path)
-    side = 3 * SIDE if path.parent.name in NEED_LARGER_IMAGES else SIDE
+    side = 4 * SIDE if path.parent.name == "ddod" else SIDE  # it deforms its smallest feature map
     for part in _dicts_in([config.model, config.test_dataloader.dataset]):
         for key, limit in SMALLER.items():
             if isinstance(part.get(key), int):
@@ -128,12 +124,20 @@ def shrunk(path: Path) -> Config:
             part[key] = 0.0
         for key in part.keys() & {"loss_pose", "oks_calculator"}:  # the stock ones need MMPose
             part[key] = {"type": "mmdet.L1Loss"}
+        if "num_proposals" in part:  # QueryInst returns a box for each
+            part["num_proposals"] = SMALLER["max_per_img"]
         if "with_keypoints" in part:  # `inference_detector` has no labels to load
             part["with_keypoints"] = False
+        if "meta_keys" in part:
+            part["meta_keys"] = [k for k in part["meta_keys"] if k not in ("id", "flip_indices")]
+        if part.get("type") == "MMSyncBN":
+            part["type"] = "BN"
+        if part.get("type") == "FeatureRelayHead":
+            part["in_channels"] = SMALLER["fc_out_channels"]
         if "stage_blocks" in part:
             part["stage_blocks"] = [1] * len(part["stage_blocks"])
         if "distance_threshold" in part:  # or no two random corners make a box
-            part["distance_threshold"] = np.inf
+            part.update(distance_threshold=np.inf, corner_topk=200)
         if isinstance(part.get("teacher_config"), str):
             part["teacher_config"] = str(path.parents[2] / part["teacher_config"])
         if isinstance(part.get("nms"), dict):
@@ -180,17 +184,18 @@ def build(config: Config, weights_of: Any = None) -> Any:
 def calibrated(config: Config, image: np.ndarray) -> Any:
     """Untrained batch norm lets the features fade, and then all scores are equal."""
     model = build(config)
-    norms = [part for part in model.modules() if isinstance(part, torch.nn.BatchNorm2d)]
+    norms = [part for part in model.modules() if isinstance(part, _BatchNorm)]
     for norm in norms:
         norm.momentum = 1
         norm.register_forward_pre_hook(_train_once)
-    for name, values in model.named_parameters():
-        if re.search(
-            r"(conv_reg|atss_reg|reg_pred|rtm_regs?\.\d|centripetal_shift.*conv)\.bias", name
-        ):
-            values.data.fill_(1)  # or anchor-free heads start with boxes of no size
-        if "rtm_cls" in name:
-            values.data *= 0.1  # or many scores round to 1
+    for name, values in model.state_dict().items():
+        # Otherwise boxes are inverted, or so large that mmcv's offsets between classes cost digits.
+        if layer := re.search(REGRESSION_LAYER, name):
+            values.copy_(torch.tensor(1) if layer["part"] == "bias" else values * 0.2)
+        elif "init_proposal_bboxes" in name:
+            values.abs_()
+        elif re.search(r"rtm_cls|(tl|br)_(heat|off)\.\d\.1\.", name):
+            values.mul_(0.05)  # or many scores round to 1
     inference_detector(model, image[..., ::-1])
     for norm in norms:
         norm._forward_pre_hooks.clear()
@@ -243,7 +248,7 @@ def check(path: Path) -> tuple[str, str]:
         return "Refused", str(error)
     stock = predict(model, image)
     if not len(stock):
-        return "FAILED", "the model found nothing, so nothing was compared"
+        return "Not checked", "With random weights, the model finds nothing to compare."
     if not same(measured, stock):
         return "FAILED", "compare differs from the unchanged model"
     if detector.gives_final_boxes:
@@ -275,7 +280,7 @@ def _check_refusal(model: Any, image: np.ndarray) -> tuple[str, str]:
 
 def _first_sentence(error: Exception) -> str:
     text = re.split(r"\n|(?<=[.,])\s", str(error).rpartition(".py: ")[2].strip())[0]
-    return re.sub(r"(?<!\w)/\S+/", "", text).rstrip(",")[:100]
+    return re.sub(r"(?<!\w)/\S+/", "", text).rstrip(",")
 
 
 def main() -> None:

@@ -12,10 +12,7 @@ _MASK_GRID = 64
 
 def to_detections(instances: InstanceData) -> Detections:
     """All the fields of the instances. Masks remain boolean images of the whole frame."""
-    fields = {}
-    for name, value in instances.items():
-        tensor = torch.as_tensor(value)  # MMYOLO's pose head returns arrays
-        fields[name] = (tensor.float() if tensor.is_floating_point() else tensor).numpy(force=True)
+    fields = {name: _single_precision(v).numpy(force=True) for name, v in instances.items()}
     boxes, scores, labels = (fields.pop(name) for name in ("bboxes", "scores", "labels"))
     return Detections(boxes, scores, labels.astype(np.int64), **fields)
 
@@ -23,20 +20,18 @@ def to_detections(instances: InstanceData) -> Detections:
 def to_instances(detections: Detections, device: torch.device) -> InstanceData:
     values = {name: field.values for name, field in detections.fields.items()}
     values.update(bboxes=detections.boxes, scores=detections.scores, labels=detections.labels)
-    tensors = {name: torch.as_tensor(array, device=device) for name, array in values.items()}
-    return InstanceData(
-        **{name: t.float() if t.is_floating_point() else t for name, t in tensors.items()}
-    )
+    return InstanceData(**{name: _single_precision(v).to(device) for name, v in values.items()})
 
 
-def with_standard_fields(found: Detections) -> Detections:
-    """Keep only the masks and keypoints, in the form that the studies measure and draw."""
-    masks, points = found.get("masks"), found.get("keypoints")
-    if points is not None and "keypoint_scores" in found.fields:
-        points = np.dstack([points, found.keypoint_scores])
-    if masks is not None:
-        masks = _masks_within(found.boxes, masks)
-    return Detections(found.boxes, found.scores, found.labels, masks=masks, keypoints=points)
+def with_masks_on_grid(found: Detections) -> Detections:
+    """Keep no field but the masks, in the form that the studies measure and draw."""
+    masks = _masks_within(found.boxes, found.masks) if "masks" in found.fields else None
+    return Detections(found.boxes, found.scores, found.labels, masks=masks)
+
+
+def _single_precision(values: Array | torch.Tensor) -> torch.Tensor:
+    tensor = torch.as_tensor(values)
+    return tensor.float() if tensor.is_floating_point() else tensor
 
 
 def _masks_within(boxes: Array, masks: Array) -> Array:

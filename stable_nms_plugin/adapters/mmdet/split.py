@@ -9,7 +9,7 @@ from unittest.mock import patch
 
 import numpy as np
 import torch
-from mmdet.models import RPN, BaseDetector, FastRCNN
+from mmdet.models import RPN, BaseDetector, FastRCNN, SemiBaseDetector
 from mmdet.structures import DetDataSample
 from torch import Tensor
 
@@ -21,13 +21,13 @@ from ...nms.operator import Kept, suppress
 from ...pipeline.settings import DENSE_HEAD, NO_NMS, MethodSpec, Plan, Stage
 from ..rerouting import as_detections
 from .guard import check_settings
-from .instances import to_detections, with_standard_fields
+from .instances import to_detections, with_masks_on_grid
 from .sites import Interceptor, Suppress
 from .stages import class_names, heads_by_key, part_that_ignores_nms, read_stage
 
 _HEADS_THAT_NEED_A_BOX = {"RTMDetInsHead", "RTMDetInsSepBNHead"}  # they fail if NMS keeps none
-# These make masks or keypoints after NMS, or (TridentNet) suppress a second time.
-_HEADS_THAT_CONTINUE = {*_HEADS_THAT_NEED_A_BOX, "TridentRoIHead", "YOLOXPoseHead"}
+# These make masks after NMS, or (TridentNet) suppress a second time.
+_HEADS_THAT_CONTINUE = {*_HEADS_THAT_NEED_A_BOX, "TridentRoIHead"}
 
 
 @dataclass
@@ -164,13 +164,13 @@ class SplitModel:
     def _output(self, sample: DetDataSample) -> Detections:
         if "pred_instances" not in sample:
             raise InputError(f"{type(self.model).__name__} returns no boxes with this config")
-        return with_standard_fields(to_detections(sample.pred_instances))
+        return with_masks_on_grid(to_detections(sample.pred_instances))
 
 
 def _refuse_if_no_boxes(model: Any) -> None:
     name = type(model).__name__
-    if not isinstance(model, BaseDetector):
-        raise InputError(f"{name} is not a detector of single images; use the detector inside it")
+    if not isinstance(model, BaseDetector) or isinstance(model, SemiBaseDetector):
+        raise InputError(f"{name} wraps a detector; give the config of that detector instead")
     if isinstance(model, RPN):
         raise InputError(f"{name} returns proposals, and no detections that could be scored")
     if isinstance(model, FastRCNN):
@@ -209,7 +209,7 @@ def _remembered(
 
 
 def _leaders(kept: Detections, candidates: Detections) -> Sequence[Array]:
-    """Pair each kept box with a candidate of its label, whose mask kernel or keypoints it takes."""
+    """Pair each kept box with a candidate of its label, whose mask kernel it takes."""
     same_score = kept.scores[:, None] == candidates.scores
     same_label = kept.labels[:, None] == candidates.labels
     return best_pairs(same_label * (1 + overlaps(kept, candidates) + same_score))
