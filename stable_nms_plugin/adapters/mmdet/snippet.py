@@ -34,7 +34,7 @@ def child_config(config: Config, split: SplitModel, setting: Setting) -> str | N
 
 
 def _nms_entry(key: str, old: Mapping[str, Any], stage: Stage, spec: MethodSpec) -> str:
-    options = {"type": TYPES[spec.method].__name__}
+    options: dict[str, object] = {"type": TYPES[spec.method].__name__}
     shared = {name: stage.stock[name] for name in SHARED_OPTIONS if name in stage.stock}
     if {name: value for name, value in old.items() if name != "type"} != shared:
         options = {"_delete_": True, **options, **shared}  # the old method's options must not stay

@@ -98,7 +98,8 @@ class SplitModel:
         if not len(kept):
             return kept
         pad, scale = self._nms_to_image(batch.data_samples[0])
-        wanted, used = kept.with_values(boxes=kept.boxes * scale + pad), []
+        wanted = kept.with_values(boxes=kept.boxes * scale + pad)
+        used: list[int] = []
 
         def replay(boxes: Tensor, scores: Tensor, labels: Tensor) -> Kept[Tensor]:
             rows, leaders = _leaders(wanted, as_detections(boxes, scores, labels))
