@@ -47,7 +47,7 @@ class Letterbox:
         (left, top), (width, height) = self.corner, self.resized
         canvas = np.full((self.canvas[1], self.canvas[0], 3), PADDING, np.uint8)
         _resize(
-            np.require(image, np.uint8, "CW"),
+            np.require(image, np.uint8, ["C", "W"]),
             *_neighbours(self.size[0], width),
             *_neighbours(self.size[1], height),
             canvas.reshape(-1)[3 * (top * self.canvas[0] + left) :],
