@@ -18,6 +18,7 @@ from .tree import (
     X2,
     Y1,
     Y2,
+    Index,
     Tree,
     is_free,
     load_boxes,
@@ -88,7 +89,7 @@ def merge(tree: Tree, order: Array, extras: Array | None, rule: Rule, work: Work
 
 
 @inlined
-def _move(tree: Tree, rule: Rule, work: Work, query: int, slot: int, claims: bool) -> bool:
+def _move(tree: Tree, rule: Rule, work: Work, query: int, slot: Index, claims: bool) -> bool:
     """One round for the leader in `slot`. Returns whether another round could move it further."""
     planes, queries, row = tree.planes, work.queries, work.queries[query, ROW]
     box, score = box_in(work.means, row), planes[SCORE, slot]
@@ -137,7 +138,7 @@ def _move(tree: Tree, rule: Rule, work: Work, query: int, slot: int, claims: boo
 
 
 @inlined
-def _average_extras(tree: Tree, extras: Array, work: Work, query: int, slot: int) -> None:
+def _average_extras(tree: Tree, extras: Array, work: Work, query: int, slot: Index) -> None:
     """Give the leader in `slot` the mean of the extras, with the weights of its last round."""
     queries, sums = work.queries, work.sums
     for column in range(extras.shape[1]):

@@ -112,7 +112,7 @@ def suppress(
                 "boxes, scores, labels and extras must be all tensors or all arrays;"
                 f" got {type(value).__name__} with boxes as {type(boxes).__name__}"
             )
-    check_shapes(boxes.shape, scores.shape, groups.shape, columns.shape)
+    check_shapes(boxes.shape, scores.shape, groups.shape, columns.shape)  # type: ignore[arg-type]
     return run(boxes, scores, labels, extras, options)
 
 

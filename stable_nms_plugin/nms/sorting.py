@@ -21,7 +21,7 @@ def rank(scores: Array, rows: Array, places: Array, low: float, high: float) -> 
 
 
 @inner
-def falling_key(score: float) -> int:
+def falling_key(score: float) -> np.int64:
     """An integer that rises as the score falls."""
     bits = np.float64(score).view(np.int64)
     size = bits & 0x7FFF_FFFF_FFFF_FFFF  # so 0.0 and -0.0 are equal

@@ -77,8 +77,8 @@ def suppress_tensors(
 
 def suppress_batch(batch: Sequence[Candidates], options: Options) -> list[Kept[Tensor]]:
     """Suppress each image's candidates. The whole batch shares one copy in each direction."""
-    for boxes, *others in batch:
-        check_shapes(boxes.shape, *((others[0] if t is None else t).shape for t in others))
+    for boxes, scores, *others in batch:
+        check_shapes(boxes.shape, *((scores if t is None else t).shape for t in (scores, *others)))
     if route_of(tensor for candidates in batch for tensor in candidates) is Route.COPY:
         return _through_copies(batch, options)
     return [suppress_tensors(*candidates, options) for candidates in batch]
@@ -111,14 +111,19 @@ def _through_kernels(candidates: Candidates, options: Options) -> Kept[Tensor]:
     if usual and plain and labels is not None and labels.dtype is torch.int64:
         # The hosts' usual call. On a few boxes, the general conversions cost as much as NMS.
         kept = suppress_arrays(boxes.numpy(), scores.numpy(), labels.numpy(), None, options)
-        return Kept(*map(torch.from_numpy, kept[:4]), None)
-    indices, *fields = suppress_arrays(*map(_as_array, candidates), options)
+        indices, boxes, scores, labels = map(torch.from_numpy, kept[:4])
+        return Kept(indices, boxes, scores, labels, None)
+    indices, *fields = suppress_arrays(
+        _as_array(boxes),
+        _as_array(scores),
+        None if labels is None else _as_array(labels),
+        None if extras is None else _as_array(extras),
+        options,
+    )
     return Kept(torch.from_numpy(indices), *map(_as_tensor, fields, candidates))
 
 
-def _as_array(tensor: Tensor | None) -> Array | None:
-    if tensor is None:
-        return None
+def _as_array(tensor: Tensor) -> Array:
     return (tensor.float() if tensor.dtype is torch.bfloat16 else tensor).numpy(force=True)
 
 

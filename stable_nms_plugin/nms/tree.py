@@ -14,7 +14,7 @@ So each box has an interval on each of four axes, and a node's bounds enclose th
 An odd box widens the bounds of its own leaf and of the branches above it, and no others.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -24,7 +24,10 @@ from .lanes import WIDTH, Lanes, highest, load, lowest, where
 from .packing import pack
 from .sorting import radix_sort
 
-Box = tuple[float, float, float, float]
+Real: TypeAlias = float | np.floating
+#: Indices are often cast to an unsigned type, for which numba need not test the sign.
+Index: TypeAlias = int | np.integer
+Box: TypeAlias = tuple[Real, Real, Real, Real]
 #: A label with no more leaves than this has no branches, as testing them all is quicker.
 MAX_ROOTS = 8
 #: The rows of `Tree.planes`. The last is left for the caller to fill.
@@ -81,7 +84,7 @@ def build(
         keys[i], rows[i] = labels[admitted[i]], admitted[i]
     keys, rows = radix_sort(keys, rows)
 
-    planes, ends = np.empty((6, count + WIDTH), real), np.empty(count, np.uint32)
+    planes, ends = np.empty((6, count + WIDTH), real), np.empty(count, np.int64)
     groups = leaves = branches = first = 0
     while first < count:
         last = first + 1
@@ -122,7 +125,7 @@ def _link(tree: Tree, ends: Array, groups: int) -> None:
     """Cut each label's slots into leaves, and put branches over them until one is left."""
     leaf, branch, first = 0, len(tree.leaves), 0
     for group in range(groups):
-        first_leaf, last = leaf, np.int64(ends[group])
+        first_leaf, last = leaf, ends[group]
         for i in range(last - first):
             tree.places[tree.rows[np.uint64(first + i)]] = leaf * WIDTH + i
         while first < last:
@@ -174,13 +177,14 @@ def intervals(box: Box, threshold: float) -> tuple[Box, Box]:
 
 
 @inlined
-def load_boxes(tree: Tree, leaf: int) -> tuple[Lanes, ...]:
+def load_boxes(tree: Tree, leaf: Index) -> tuple[Lanes, Lanes, Lanes, Lanes]:
     planes, at = tree.planes, tree.starts[leaf]
     return load(planes, X1, at), load(planes, Y1, at), load(planes, X2, at), load(planes, Y2, at)
 
 
 @inlined
-def load_bounds(tree: Tree, branch: int) -> tuple[tuple[Lanes, ...], tuple[Lanes, ...]]:
+def load_bounds(tree: Tree, branch: Index) -> tuple[Lanes, Lanes]:
+    """The children's lower and upper ends, each as four vectors."""
     ends, r = tree.bounds, (branch - len(tree.leaves)) * 8
     return (
         (load(ends, r, 0), load(ends, r + 1, 0), load(ends, r + 2, 0), load(ends, r + 3, 0)),
@@ -189,10 +193,10 @@ def load_bounds(tree: Tree, branch: int) -> tuple[tuple[Lanes, ...], tuple[Lanes
 
 
 @inlined
-def slot_of(tree: Tree, place: int) -> int:
+def slot_of(tree: Tree, place: Index) -> np.uint32:
     return np.uint32(tree.starts[np.uint32(place // WIDTH)] + place % WIDTH)
 
 
 @inlined
-def is_free(tree: Tree, place: int) -> int:
+def is_free(tree: Tree, place: Index) -> int:
     return tree.leaves[np.uint32(place // WIDTH), FREE] >> place % WIDTH & 1

@@ -30,7 +30,7 @@ for real in np.float32, np.float64:
     print(time.process_time() - start, end=" ")
 """
 EXPORT_MEMORY = """
-import importlib, io, sys, onnxruntime, torch
+import importlib, io, sys, onnxruntime, torch, torchvision
 multi_nms = importlib.import_module(sys.argv[1]).multi_nms
 class Head(torch.nn.Module):
     def forward(self, boxes, scores):
@@ -50,8 +50,9 @@ print((status("VmHWM:") - before) / 1000)
 
 def side_by_side(program: str, folder: str, names: list[str]) -> list[list[str]]:
     """Run the program on both packages at once, so that both meet the same load on the machine."""
+    command = [sys.executable, "-W", "ignore", "-c", program]
     started = [
-        subprocess.Popen([sys.executable, "-c", program, name], cwd=folder, stdout=subprocess.PIPE)
+        subprocess.Popen([*command, name], cwd=folder, stdout=subprocess.PIPE)
         for name in ("this", "other")
     ]
     ours, theirs = (map(float, process.communicate()[0].split()) for process in started)
