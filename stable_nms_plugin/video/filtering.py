@@ -16,12 +16,12 @@ from ..core.jit import kernel
 # A model's variances are added in each frame, and are multiples of the variance of a detection.
 _WANDER, _ACCELERATION, _SPEED_KEPT, _ROUGHNESS = np.array(
     [  # variance of position, variance of velocity, share of velocity kept, roughness
-        [0.0025, 0.0, 0.0, 0.0],  # standing still
-        [0.1, 0.0, 0.0, 1.2],  # drifting
-        [0.0003, 0.0003, 1.0, 1.5],  # moving steadily
-        [0.03, 0.05, 1.0, 2.4],  # changing speed
-        [4.5, 0.25, 0.75, 3.7],  # moving erratically
-        [4.0, 6.0, 0.8, 5.0],  # following every detection
+        [0.008, 0.0, 0.0, 0.0],  # standing still
+        [0.3, 0.0, 0.0, 1.1],  # drifting
+        [0.0003, 0.0004, 1.0, 1.3],  # moving steadily
+        [0.25, 0.05, 1.0, 2.6],  # changing speed
+        [9.0, 0.4, 0.8, 3.7],  # moving erratically
+        [12.0, 3.5, 0.9, 4.9],  # following every detection
     ]
 ).T.copy()
 _MODELS = len(_WANDER)
@@ -224,7 +224,7 @@ def _mix(
                 if row < len(confidences):
                     # A detector that is unsure of an object is also unsure of its outline, and
                     # that error lasts long enough to look like motion. So rough models pay more.
-                    handicap = 1 + calm * (1.04 - confidences[row]) * _ROUGHNESS[model]
+                    handicap = 1 + calm * (1.03 - confidences[row]) * _ROUGHNESS[model]
                     error = own.error + video_errors[axis, model] + floors[axis]
                     own.weight = 1 / (error * handicap) ** 8
                 total += own.weight

@@ -27,9 +27,9 @@ OBJECT = np.dtype(
 
 _MEMORY = 15  # frames for which an object is remembered, but not over twice as many as it was seen
 _NEWCOMER = 0.75  # the share of its score that an object starts with, as it may be a false one
-_SCORE_RATE = 0.18  # of the running mean
-_SURE_RATE = 0.26  # added to it near the top of the scale
-_FADE = 0.91  # the share of its score that an object keeps when the detector misses it
+_SCORE_RATE = 0.15  # of the running mean
+_SURE_RATE = 0.23  # added to it near the top of the scale
+_FADE = 0.92  # the share of its score that an object keeps when the detector misses it
 _VOTES_KEPT = 0.9
 
 

@@ -10,9 +10,9 @@ from ..core.jit import kernel
 from .linking import HIDDEN, REPLACED
 from .tracking import Step
 
-_PLAY = 0.38  # how far, as a share, the score that is shown may stay under the running mean
+_PLAY = 0.32  # how far, as a share, the score that is shown may stay under the running mean
 _CREEP = 0.03  # the share of that distance that it closes in a frame
-_STRAY = 0.27  # how fast the score of a sure box falls with its distance from its detection
+_STRAY = 8.0  # how fast the score of a sure box falls with its distance from its detection
 _HELD = 0.97  # the share of its score that a held box is shown with
 _GONE = 0.5  # the same, if the following frames do not have its object either
 _BEHIND = 0.25  # the same, if it is behind another box, where a tracker could confuse the two
@@ -120,7 +120,8 @@ def _show(
             # Nobody sets a threshold near the top of the scale, so there a score can follow its
             # detection without flicker. That ranks the accurate boxes above the others.
             sureness = (min(score, found_scores[row]) / full_score) ** 8
-            scores[row] = score + sureness * (found_scores[row] / (1 + _STRAY * stray) - score)
+            doubt = _STRAY * stray * (1 - found_scores[row] / full_score)
+            scores[row] = score + sureness * (found_scores[row] / (1 + doubt) - score)
         elif returns:
             scores[row] = score
         else:

@@ -12,8 +12,8 @@ from .filtering import JUMP, FilterBank, Filtered, Measured
 from .linking import Links, link
 from .objects import Roster
 
-_TOLERANCES = np.array([0.012, 0.012, 0.1, 0.1])  # of x, y, log width and log height
-_CALM = 0.6
+_TOLERANCES = np.array([0.012, 0.012, 0.095, 0.095])  # of x, y, log width and log height
+_CALM = 0.85
 _POORLY_LINKED = 0.65  # under this share of the objects, the camera may have jerked
 
 

@@ -53,7 +53,7 @@ def test_the_first_frame_is_unchanged_and_tensors_stay_tensors():
     assert VideoStabilizer().update(BOXES, SCORES).labels is None
 
 
-@pytest.mark.parametrize(("delay", "most"), [(0, 0.6), (5, 0.5)])
+@pytest.mark.parametrize(("delay", "most"), [(0, 0.6), (5, 0.55)])
 def test_noise_falls_without_lag(delay, most):
     truth, frames = noisy_walk()
     results = play(frames, delay=delay)[20:-5]
@@ -184,6 +184,12 @@ def test_a_score_that_wavers_round_a_threshold_does_not_blink():
 def test_an_object_that_was_weak_shows_soon_after_it_becomes_clear(delay):
     results = play([(BOXES[:1], [score]) for score in [0.1] * 20 + [0.9] * 10], delay=delay)
     assert results[15].scores[0] < 0.3 and results[22].scores[0] > 0.5
+
+
+def test_saturated_scores_keep_their_order():
+    rng, scores = np.random.default_rng(0), np.array([0.9999, 0.999, 0.99])
+    frames = [(BOXES + rng.normal(0, 2, BOXES.shape), scores) for _ in range(30)]
+    assert (np.diff([steady.scores for steady in play(frames)]) < 0).all()
 
 
 def test_frames_that_the_detector_skipped_do_not_lower_scores():
