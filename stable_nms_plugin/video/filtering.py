@@ -16,10 +16,10 @@ from ..core.jit import kernel
 # A model's variances are added in each frame, and are multiples of the variance of a detection.
 _WANDER, _ACCELERATION, _SPEED_KEPT, _ROUGHNESS = np.array(
     [  # variance of position, variance of velocity, share of velocity kept, roughness
-        [0.008, 0.0, 0.0, 0.0],  # standing still
-        [0.3, 0.0, 0.0, 1.1],  # drifting
+        [0.004, 0.0, 0.0, 0.0],  # standing still
+        [0.15, 0.0, 0.0, 1.1],  # drifting
         [0.0003, 0.0004, 1.0, 1.3],  # moving steadily
-        [0.25, 0.05, 1.0, 2.6],  # changing speed
+        [0.15, 0.05, 1.0, 2.6],  # changing speed
         [9.0, 0.4, 0.8, 3.7],  # moving erratically
         [12.0, 3.5, 0.9, 4.9],  # following every detection
     ]

@@ -12,8 +12,8 @@ from ..core.jit import kernel
 
 IN_THE_OPEN, HIDDEN, REPLACED = range(3)  # how the detections cover an object
 
-_REACH = 1.9  # boxes are enlarged by this factor before they are compared, so that fast ones link
-_SAME_OBJECT = 0.4  # the least IoU of two enlarged boxes
+_REACH = 1.8  # boxes are enlarged by this factor before they are compared, so that fast ones link
+_SAME_OBJECT = 0.42  # the least IoU of two enlarged boxes
 _SPEED_UNKNOWN = 0.25  # the same, for an object that has been seen only once
 _WEAK_EXTRA = 0.4  # how much more a detection needs if it scores far less than its object
 _OTHER_LABEL = 0.75  # the least IoU when the labels differ
@@ -125,7 +125,7 @@ def _link(candidates: Array, known: int, order: Array) -> tuple[float, float]:
                     needed += _WEAK_EXTRA * (1 - weaker / old.score)
                 if overlap <= needed or max(old.partner, new.partner, min(old.id, new.id)) >= 0:
                     continue
-                worth *= overlap * overlap * math.sqrt(weaker) / (1 + old.unseen / 10)
+                worth *= overlap * overlap * weaker**0.65 / (1 + old.unseen / 10)
                 if worth > old.worth:
                     old.choice, old.worth, old.overlap = new_row, worth, overlap
                 if worth > new.worth:

@@ -27,8 +27,8 @@ OBJECT = np.dtype(
 
 _MEMORY = 15  # frames for which an object is remembered, but not over twice as many as it was seen
 _NEWCOMER = 0.75  # the share of its score that an object starts with, as it may be a false one
-_SCORE_RATE = 0.15  # of the running mean
-_SURE_RATE = 0.23  # added to it near the top of the scale
+_RISE, _FALL = 0.15, 0.2  # the rates of the running mean
+_SURE_RATE = 0.23  # added to them near the top of the scale
 _FADE = 0.92  # the share of its score that an object keeps when the detector misses it
 _VOTES_KEPT = 0.9
 
@@ -98,7 +98,8 @@ def _update(
             objects[row] = last[found.partner]
             # A detection that is weaker than usual for its object is also less accurate.
             noises[row] = max(own.score / found.score, 1.0)
-            rate = _SCORE_RATE + _SURE_RATE * (found.score / full_score) ** 8
+            rate = _RISE if found.score > own.score else _FALL
+            rate += _SURE_RATE * (found.score / full_score) ** 8
             own.score += rate * (found.score - own.score)
             if hurries:
                 own.score = max(own.score, _NEWCOMER * min(found.score, own.last_score))

@@ -10,7 +10,7 @@ from ..core.jit import kernel
 from .linking import HIDDEN, REPLACED
 from .tracking import Step
 
-_PLAY = 0.32  # how far, as a share, the score that is shown may stay under the running mean
+_PLAY = 0.34  # how far, as a share, the score that is shown may stay under the running mean
 _CREEP = 0.03  # the share of that distance that it closes in a frame
 _STRAY = 8.0  # how fast the score of a sure box falls with its distance from its detection
 _HELD = 0.97  # the share of its score that a held box is shown with

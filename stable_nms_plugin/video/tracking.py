@@ -13,7 +13,7 @@ from .linking import Links, link
 from .objects import Roster
 
 _TOLERANCES = np.array([0.012, 0.012, 0.095, 0.095])  # of x, y, log width and log height
-_CALM = 0.85
+_CALM = 0.8
 _POORLY_LINKED = 0.65  # under this share of the objects, the camera may have jerked
 
 
