@@ -72,7 +72,7 @@ def _camera_paths(camera: str) -> list[Video]:
     return [
         [
             Frame(number, index, frame.truth, detector.detect(pixels, settings)[0])
-            for index, (pixels, frame) in footage.frames(number)
+            for index, (pixels, frame) in footage.frames(number, skip=lambda index: False)
         ]
         for number in footage.numbers
     ]
