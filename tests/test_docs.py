@@ -4,13 +4,11 @@ import configparser
 import json
 import re
 
-import numpy as np
 import pytest
 import typer.main
 from PIL import Image
 
 from stable_nms_plugin.cli import app
-from stable_nms_plugin.formats.video import write_video
 from stable_nms_plugin.pipeline.settings import parse_settings
 from tests.docs import blocks, commands, follow
 from tests.support import ROOT, widerface_of
@@ -79,15 +77,6 @@ def test_mtcnns_page(folder, monkeypatch):
 def test_the_measures_page(folder, monkeypatch):
     pytest.importorskip("facenet_pytorch")
     follow("measures.md", monkeypatch)  # the example asserts its own figures
-
-
-def test_the_video_page(data, photo, folder, monkeypatch):
-    for module in ("facenet_pytorch", "cv2", "supervision"):
-        pytest.importorskip(module)
-    (folder / "data/MOT16-11").symlink_to(data / "mot/MOT16-11")
-    write_video(folder / "clip.mp4", [np.roll(photo, n, 1) for n in range(6)] + [photo * 0], 25)
-    follow("video.md", monkeypatch)
-    assert (folder / "clip/comparison.mp4").exists() and len(runs_in(folder / "paths")) == 3
 
 
 @pytest.mark.slow

@@ -13,7 +13,7 @@ from stable_nms_plugin.sequences import Warp
 from stable_nms_plugin.sequences.camera import Exposure
 
 FRAMES = 40  # in one loop
-SIDES = {"greedy": BEFORE, "stable+video:delay=10": AFTER}
+SIDES = {"greedy": BEFORE, "stable+video:delay=5": AFTER}
 
 photo = Image.open(get_sample_data("grace_hopper.jpg", asfileobj=False))
 photo = np.array(photo.crop((66, 20, 466, 420)).resize((300, 300), Image.Resampling.LANCZOS))
