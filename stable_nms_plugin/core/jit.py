@@ -1,5 +1,6 @@
 """How every CPU kernel is compiled."""
 
+import gc
 import logging
 import zlib
 from collections.abc import Callable
@@ -45,22 +46,33 @@ def _checksum(folder: Path) -> str:
     return f"_{zlib.crc32(sources):08x}"
 
 
-class _CompileNotice(event.Listener):
-    """Explains the pause, once in a process. numba sends no event when it loads from its cache."""
+class _WhileCompiling(event.Listener):
+    """Explains the pause, once in a process. numba sends no event when it loads from its cache.
 
-    shown = False
+    It also puts off full garbage collections, which would take a twentieth of the time.
+    """
+
+    announced = False
+    kernel: object = None  # the one that Python called, while it compiles
+    thresholds = gc.get_threshold()
 
     def on_start(self, started: event.Event) -> None:
-        module = started.data["dispatcher"].py_func.__module__ or ""
-        if not self.shown and module.startswith(f"{_PACKAGE}."):
-            self.shown = True
+        dispatcher = started.data["dispatcher"]
+        if self.kernel or not str(dispatcher.py_func.__module__).startswith(f"{_PACKAGE}."):
+            return
+        self.kernel, self.thresholds = dispatcher, gc.get_threshold()
+        gc.set_threshold(self.thresholds[0], self.thresholds[1], 1_000_000)
+        if not self.announced:
+            self.announced = True
             logging.getLogger(_PACKAGE).warning(
                 "%s is compiling its CPU kernels for their first use. This takes a few seconds.",
                 _PACKAGE,
             )
 
     def on_end(self, ended: event.Event) -> None:
-        pass
+        if ended.data["dispatcher"] is self.kernel:
+            self.kernel = None
+            gc.set_threshold(*self.thresholds)
 
 
-event.register("numba:compile", _CompileNotice())
+event.register("numba:compile", _WhileCompiling())

@@ -60,6 +60,7 @@ def test_compiling_is_announced_once_on_stderr_and_only_when_it_happens(tmp_path
     )
     (package / "nms/tiny.py").write_text(TINY_KERNELS)
     code = TWO_KERNELS + "import numba; numba.njit(lambda: 0)()"  # not ours, so not announced
+    code = f"import gc; was = gc.get_threshold(); {code}; assert gc.get_threshold() == was"
     for notices in (1, 0):  # the second process finds the kernels on disk
         run = subprocess.run(
             [sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True, check=True
