@@ -124,4 +124,5 @@ def metric_values(
         parts |= {f"class_{name}": figures for name, figures in by_class.items()}
     flat = steady | accurate
     flat |= {f"{part}_{key}": value for part in parts for key, value in parts[part].items()}
+    flat["jitter_pixels"] = flat.pop("jitter_pixels")  # last: Detectron2 prints columns by position
     return {key: float("nan") if value is None else value for key, value in flat.items()}

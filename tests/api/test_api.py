@@ -1,12 +1,16 @@
 import inspect
+import os
 
 import numpy as np
 import pytest
 import typer.main
+from PIL import Image
 
 import stable_nms_plugin
 from stable_nms_plugin import InputError, compare, score
 from stable_nms_plugin.cli import app
+from stable_nms_plugin.formats.video import write_video
+from tests.formats.layouts import cvat
 from tests.support import find_square, scene
 
 IMAGES = [scene(step) for step in range(3)]
@@ -51,3 +55,23 @@ def test_every_option_of_a_command_is_a_keyword_of_its_function(name):
 def test_bad_arguments(data, options, message):
     with pytest.raises(InputError, match=message):
         compare(find_square, data, **options)
+
+
+def test_a_video_file_is_paired_with_the_frames_that_cvat_labelled(tmp_path):
+    pytest.importorskip("av")
+    write_video(tmp_path / "clip.mp4", [scene(step, speed=20)[0] for step in range(7)], 25)
+    boxes = "".join(
+        f'<box frame="{n}" outside="0" xtl="{20 + 20 * n}" ytl="30" xbr="{60 + 20 * n}" ybr="80"/>'
+        for n in (2, 3, 4)
+    )
+    task = "<task><start_frame>2</start_frame><stop_frame>4</stop_frame></task>"
+    cvat(tmp_path / "clip.xml", f'<track id="0" label="square">{boxes}</track>', task)
+    results = compare(find_square, tmp_path, nms="greedy")
+    assert (results.record["frames"], results["greedy"].recall) == (3, 1)
+
+
+def test_a_name_that_is_not_utf_8_reaches_the_report(tmp_path):
+    name = os.fsdecode(b"caf\xe9.png")
+    Image.fromarray(IMAGES[0][0]).save(tmp_path / name)
+    compare(find_square, tmp_path / name, out=tmp_path / "out")
+    assert r"caf\xe9.png" in (tmp_path / "out/report.html").read_text(encoding="utf-8")

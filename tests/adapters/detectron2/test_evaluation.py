@@ -201,4 +201,4 @@ def test_a_stock_script_on_one_rank_and_on_two(environment, tmp_path):
 )
 def test_our_tool(words, environment):
     output = python(ROOT / "tools/test.py", *words, **environment)
-    assert re.search(r"copypaste: SE,FE,CPE,SRE,N,recall,.*AP,.*\n.*copypaste: \S+,\d", output)
+    assert re.search(r"copypaste: SE,FE,CPE,SRE,N,recall,AP,.*\n.*copypaste: \S+,\d", output)
