@@ -15,8 +15,8 @@ from ...formats.files import first_few
 from ...pipeline.detector import Detector
 from ...pipeline.settings import MethodSpec, Setting
 
-#: The frames that `run` looks ahead by default. More can make boxes shakier where people cross.
-DEFAULT_DELAY = 5
+#: The frames that `run` looks ahead by default. docs/run.md says how this was chosen.
+DEFAULT_DELAY = 4
 #: Without a confidence, the files have every box, and those from this score on are shown.
 SHOWN_CONFIDENCE = 0.3
 
