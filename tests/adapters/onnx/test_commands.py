@@ -22,8 +22,10 @@ def model(data, tmp_path, monkeypatch):
     return path
 
 
-def test_the_pasted_snippet_finds_what_compare_measured(model):
-    results, scope = compare(model, "clip.mkv", nms="greedy,stable+video"), {}
+def test_the_pasted_snippet_finds_what_compare_measured(model, data):
+    # Only a setting that looks steadier gets a snippet, and that takes a few more frames.
+    write_video(model.with_name("longer.mkv"), frames_of(data / "video/book.mkv", 12))
+    results, scope = compare(model, "longer.mkv", nms="greedy,stable+video"), {}
     exec(results.snippet, scope)
     measured = results.frames("stable+video")[-1].detections
     np.testing.assert_allclose(scope["detections"].boxes, measured.boxes, atol=0.01)
