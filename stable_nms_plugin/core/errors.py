@@ -30,6 +30,4 @@ def require(module: str, purpose: str, remedy: str) -> ModuleType:
     try:
         return import_module(module)
     except ModuleNotFoundError as error:
-        raise InputError(
-            f"{purpose} needs {module}, which is not installed ({error}): {remedy}"
-        ) from error
+        raise InputError(f"{purpose} needs {module} ({error}): {remedy}") from error

@@ -66,6 +66,8 @@ def _opened(path: Path) -> Iterator[Any]:
             yield image
     except InputError:
         raise
+    except ImportError as error:  # Ultralytics makes Pillow try a HEIF plugin on a damaged file
+        raise InputError(f"{path}: cannot be read as an image: {error.__context__}") from error
     except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
         raise InputError(f"{path}: cannot be read as an image: {error}") from error
 

@@ -39,6 +39,7 @@ def perfect_frames():
 def test_boxes_that_follow_the_warps_are_steady():
     frames = perfect_frames()
     expected = {"unsteadiness": 0, "flicker": 0, "jitter": 0, "landmark_jitter": 0, "tracks": 2}
+    expected["jitter_pixels"] = 0
     assert summarise_tracks(trace(link_warped(frames, 0.3))) == pytest.approx(expected, abs=1e-9)
     assert pooled_repeatability(view_pairs(frames, 0.3), np.array([0.1])) == (6, 1)
 

@@ -110,7 +110,7 @@ def test_another_run_is_not_overwritten_and_changed_data_is_not_reused(
     good = image.read_bytes()
     image.write_bytes(good[:900])
     results = compare(portraits, out, "--images", ":3")
-    assert results["sequences"] == 2 and "1.jpg: can't be read" in results["unreadable"][0]
+    assert results["sequences"] == 2 and "1.jpg: cannot be read" in results["unreadable"][0]
     assert "1 file could not be read" in (out / "report.html").read_text(encoding="utf-8")
     with pytest.raises(InputError, match="with other settings"):
         compare(portraits, out, "--images", ":3", "--nms", "greedy,average")
