@@ -46,10 +46,11 @@ gpu: $(PIP)/ready
 	$(PIP)/bin/python -m pytest -m gpu
 	$(PIP)/bin/python tools/benchmarks/gpu.py
 
-benchmarks: $(FRAMEWORKS)/ready
+benchmarks: $(FRAMEWORKS)/ready $(PIP)/ready
 	$(FRAMEWORKS)/bin/pip install -q --no-deps -r tools/benchmarks/peers.txt
 	for name in nms scaling startup models grid measures score stabilizer video run; do \
 		$(FRAMEWORKS)/bin/python tools/benchmarks/$$name.py || exit 1; done
+	$(PIP)/bin/python tools/benchmarks/yolo.py
 
 # Trains the small Faster R-CNN, and converts it for the other hosts. Run it again to resume.
 faces: $(FRAMEWORKS)/ready

@@ -247,7 +247,7 @@ def _next_steps(record: Record, base: Record, shown: Record) -> list[str]:
         steps.append(
             "To remove lag, give the stabiliser a delay of 5 frames, or lower its strength."
         )
-    small_gain = decision != "switch" or error(shown) > (1 - _SMALL_GAIN) * error(base)
+    small_gain = not record["verdict"]["setting"] or error(shown) > (1 - _SMALL_GAIN) * error(base)
     if has_model and small_gain and "+video" not in names:
         method = "none" if base["name"].startswith("none") else "stable"
         where = "" if is_video else " on a video, or on these images with --camera smooth"
