@@ -12,7 +12,14 @@ from ..studies.record import (
     leading_interval,
 )
 from ..studies.samples import MIN_OBJECTS, MIN_STRETCH
-from ..studies.verdict import LEAST_GAIN, Decision, box_count, error, is_certainly_steadier
+from ..studies.verdict import (
+    LEAST_GAIN,
+    RECALL_IF_AP_RISES,
+    Decision,
+    box_count,
+    error,
+    is_certainly_steadier,
+)
 from .colours import leading_runs
 from .tables import boxes_counted, number
 
@@ -93,6 +100,7 @@ def rule(record: Record) -> str:
     cost = (
         f"lose no more than {100 * limits['AP']:g} points of AP and"
         f" {100 * limits['recall']:g} of recall"
+        f" ({100 * max(RECALL_IF_AP_RISES, limits['recall']):g} if AP rises)"
         if base["stability"]
         else f"keep at least {1 - limits['boxes']:.0%} of the boxes"
     )

@@ -9,6 +9,9 @@ Decision = Literal["switch", "keep", "not enough data"]
 #: The most that a setting may cost. AP and recall are fractions, `boxes` is a share of the
 #: baseline's, and lag is in frames.
 LIMITS = {"AP": 0.005, "recall": 0.01, "boxes": 0.1, "lag": 0.5}
+#: The recall that may be lost if AP rises. The boxes are then better, and their scores are only
+#: lower, which a lower confidence threshold makes up for.
+RECALL_IF_AP_RISES = 0.05
 #: The share by which the error must fall for a switch to be worth making.
 LEAST_GAIN = 0.02
 
@@ -72,6 +75,8 @@ def _broken(run: Record, base: Record, limits: dict[str, float]) -> list[str]:
     if base["stability"]:
         for name in "AP", "recall":
             costs[name] = (leading_figure(base, name) or 0) - (leading_figure(run, name) or 0)
+        if costs["AP"] < 0 and costs["recall"] <= RECALL_IF_AP_RISES:
+            del costs["recall"]
     else:
         costs["boxes"] = 1 - box_count(run) / box_count(base) if box_count(base) else 0
     return [name for name in limits if costs.get(name, 0) > limits[name] + 1e-12]

@@ -47,6 +47,13 @@ def test_a_file_with_most_of_its_tracks_deleted_does_not_win(truth, reason):
     assert results.best is None and reason in str(results.verdict)
 
 
+@pytest.mark.parametrize(("late", "best"), [(2, "new"), (6, None)])
+def test_a_little_recall_may_be_lost_if_ap_rises(late, best):
+    shown = [Detections.none()] * late + found(PATHS + NOISE / 4)[late:]
+    results = score({"raw": found(PATHS + NOISE), "new": shown}, TRUTH)
+    assert results["new"].AP > results["raw"].AP and results.best == best
+
+
 def test_steadiness_bought_with_lag_does_not_win():
     runs = {"raw": PATHS + NOISE, "late": PATHS - [9, 0, 9, 0], "good": PATHS + NOISE / 2}
     results = score({name: found(paths) for name, paths in runs.items()})
