@@ -8,6 +8,7 @@ from ..core.errors import InputError
 from ..core.frames import Frame
 from ..formats.stored import read_stored
 from ..pipeline.pipeline import Pipeline
+from ..pipeline.settings import DENSE_HEAD
 from .folder import PartFiles
 from .record import Record
 from .store import Store
@@ -33,12 +34,12 @@ def read_record(folder: Path) -> Record:
 def stored_frames(folder: Path, record: Record, name: str) -> list[Frame]:
     settings = record["tuning"]["trials"] if "tuning" in record else record["runs"]
     number = [setting["name"] for setting in settings].index(name)
+    stages = len(record["detector"]["stages"])
     parts = PartFiles(folder / "detections")
     names = record.get("parts", list(parts))
     if not names:
         raise InputError(f"{parts.folder} holds no detections")
-    video = "none" + "".join(name.partition("+video")[1:]).split("+views")[0]
-    return steadied(Store(parts, names).frames(number), Pipeline(video))
+    return steadied(Store(parts, names).frames(number), Pipeline(name, [DENSE_HEAD] * stages))
 
 
 @contextmanager
