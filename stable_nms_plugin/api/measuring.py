@@ -1,6 +1,5 @@
 """`compare`, `tune` and `score`. They print nothing, and write only if `out` is given."""
 
-import math
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -9,7 +8,7 @@ from pathlib import Path
 
 from ..adapters.loading import GivenDetector
 from ..core.detections import Detections
-from ..core.errors import InputError
+from ..core.errors import InputError, check_confidence
 from ..core.frames import Truth
 from ..formats.video import check_video_support
 from ..measures.stability import Scoring
@@ -276,8 +275,7 @@ def _default_settings(detector: Detector, footage: Footage) -> list[Setting]:
 
 
 def _scoring(iou: float, confidence: float | None, matching: str, area: bool) -> Scoring:
-    if confidence is not None and not math.isfinite(confidence):
-        raise InputError(f"--confidence must be a finite number; got {confidence}")
+    check_confidence(confidence)
     return Scoring(iou, confidence, matching, area)
 
 

@@ -17,6 +17,7 @@ from pycocotools import mask as coco_mask
 from ..core.boxes import Array, Size, extent
 from ..core.detections import Detections, located, visible_points
 from ..core.masks import to_rle
+from .dataset import unnamed_class
 
 PIXEL_DECIMALS, SCORE_DECIMALS = 3, 5
 _COCO_HIDDEN, _COCO_VISIBLE = 1, 2
@@ -80,7 +81,7 @@ class CocoWriter:
         image = {"file_name": name, "width": size[0], "height": size[1]}
         _append(self._images, self._image_count, image | place)
         for entry in coco_entries(detections, size):
-            self._categories.setdefault(entry["category_id"], f"class {entry['category_id']}")
+            self._categories.setdefault(entry["category_id"], unnamed_class(entry["category_id"]))
             self._annotation_count += 1
             entry = {"image_id": self._image_count} | place | entry | {"iscrowd": 0}
             _append(self._file, self._annotation_count, entry)

@@ -17,6 +17,7 @@ from ..core.boxes import Array, area, size_of
 from ..core.detections import Detections, visible_points
 from ..core.jit import inlined, kernel
 from ..core.masks import mask_window
+from ..formats.dataset import unnamed_class
 
 Colour = tuple[int, int, int]
 
@@ -51,7 +52,7 @@ def draw(
     # In a fixed order, or overlapping captions would swap places whenever their scores do.
     for row in np.argsort(keys, kind="stable"):
         label = int(found.labels[row])
-        name = classes[label] if classes and 0 <= label < len(classes) else f"class {label}"
+        name = classes[label] if classes and 0 <= label < len(classes) else unnamed_class(label)
         words = [name, *[f"#{ids[row]}"] * int(ids[row] >= 0), f"{found.scores[row]:.2f}"]
         left, top = (found.boxes[row, :2] - line / 2).tolist()
         _caption(image, words, left, top, round(5.5 * line), colours[row])

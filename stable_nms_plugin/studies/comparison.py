@@ -55,8 +55,7 @@ def compare(
     if delay := dict(study.settings[numbers[record["shown"]]].video or ()).get("delay"):
         record["notes"].append(
             f"{record['shown']} looks {delay} frames ahead, so a live camera's boxes would come"
-            " that"
-            " much later."
+            " that much later."
         )
     record["snippet"] = advised and _snippet(study, study.settings[numbers[advised]])
     return record

@@ -13,7 +13,7 @@ import numpy as np
 
 from ..core.boxes import Size
 from ..core.detections import Detections
-from ..core.errors import InputError
+from ..core.errors import InputError, check_confidence
 from ..core.fingerprints import digest
 from ..formats.files import read_text
 from ..formats.result_videos import ResultVideo, frames_near, is_json, open_results
@@ -57,8 +57,7 @@ def smooth(
     options = {"delay": delay, "strength": strength, "hold": hold}
     stabilizer = VideoStabilizer(**{k: v for k, v in options.items() if v is not None})  # type: ignore[arg-type]
     stabilizer.update(None, size=size)  # refuses a wrong size before any work is done
-    if confidence is not None and not np.isfinite(confidence):
-        raise InputError(f"--confidence must be a finite number; got {confidence}")
+    check_confidence(confidence)
     _check_paths(detections, out)
     results = open_results(detections)
     if confidence is not None and not results.has_scores:

@@ -15,6 +15,7 @@ from torch import nn
 
 from ...core.boxes import Array
 from ...core.errors import InputError
+from ...formats.dataset import unnamed_class
 from ...pipeline.detector import Detector
 from ...pipeline.settings import Setting
 from ..checkpoints import load_weights, model_fingerprint, read_checkpoint, tensors_in
@@ -136,4 +137,4 @@ def _class_names(dataset: str | Sequence[str], count: int) -> list[str]:
     """The test set's names. A custom data set may be registered in code that we do not run."""
     name = dataset if isinstance(dataset, str) else next(iter(dataset), "")
     names = MetadataCatalog.get(name).get("thing_classes") if name else None
-    return names if names and len(names) == count else [f"class {n}" for n in range(count)]
+    return names if names and len(names) == count else [unnamed_class(n) for n in range(count)]

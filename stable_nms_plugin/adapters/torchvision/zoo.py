@@ -12,7 +12,7 @@ from torch import nn
 from torchvision import models
 
 from ...core.errors import InputError
-from ...formats.dataset import BACKGROUND
+from ...formats.dataset import BACKGROUND, unnamed_class
 from ..checkpoints import State, load_weights, read_checkpoint, weights_for
 from ..rerouting import with_globals
 
@@ -56,7 +56,7 @@ def build_named_model(text: str, weights: Path | None) -> NamedModel:
     if sizes := _head_sizes(state, model, len(classes)):
         model = build(weights_backbone=None, **sizes)
     if "num_classes" in sizes:
-        classes = [BACKGROUND, *(f"class {n}" for n in range(1, sizes["num_classes"]))]
+        classes = [BACKGROUND, *(unnamed_class(n) for n in range(1, sizes["num_classes"]))]
     load_weights(model, checkpoint, weights)
     frozen = not any(key.endswith("num_batches_tracked") for key in state)
     if eps is None and frozen and name in _ZERO_EPSILON:

@@ -12,6 +12,7 @@ from PIL import Image
 from ...core.boxes import Array
 from ...core.detections import Detections
 from ...core.errors import InputError
+from ...formats.dataset import unnamed_class
 from ...pipeline.detector import Detector
 from ...pipeline.settings import DENSE_HEAD, NO_NMS, Plan
 from ..checkpoints import model_fingerprint
@@ -29,7 +30,7 @@ class TransformersDetector(Detector):
     def __init__(self, model: Any, processor: Any) -> None:
         self._model, self._processor = model, processor
         names = model.config.id2label
-        self.classes = [names.get(label, f"class {label}") for label in range(max(names) + 1)]
+        self.classes = [names.get(label, unnamed_class(label)) for label in range(max(names) + 1)]
         self.batch_size = _GPU_BATCH if model.device.type == "cuda" else 1
 
     def candidates(self, image: Array, plans: Sequence[Plan]) -> list[Detections]:

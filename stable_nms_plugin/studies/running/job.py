@@ -1,15 +1,14 @@
 """A detector with the options that `run` and `steady` share, checked once."""
 
-import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
-from numbers import Integral, Real
+from numbers import Integral
 
 import numpy as np
 
 from ...core.detections import Detections
-from ...core.errors import InputError
+from ...core.errors import InputError, check_confidence
 from ...formats.dataset import canonical_name
 from ...formats.files import first_few
 from ...pipeline.detector import Detector
@@ -33,11 +32,7 @@ class Choices:
     def __post_init__(self) -> None:
         if not isinstance(self.every, Integral) or self.every < 1:
             raise InputError(f"--every must be a whole number, 1 or more; got {self.every!r}")
-        confidence = self.confidence
-        if confidence is not None and not (
-            isinstance(confidence, Real) and math.isfinite(confidence)
-        ):
-            raise InputError(f"--confidence must be a finite number; got {confidence!r}")
+        check_confidence(self.confidence)
         if self.nms is not None:
             if "," in self.nms:
                 raise InputError(f"--nms takes one setting here; got {self.nms!r}")
