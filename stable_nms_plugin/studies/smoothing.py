@@ -36,8 +36,8 @@ class Smoothed:
 
 
 def smooth(
-    detections: Path,
-    out: Path,
+    detections: str | os.PathLike[str],
+    out: str | os.PathLike[str],
     *,
     delay: int | None = None,
     strength: float | None = None,
@@ -54,6 +54,7 @@ def smooth(
         size: The picture's `(width, height)`, to which the boxes are clipped.
         overwrite: Whether an earlier output of `smooth` may be replaced. No other file ever is.
     """
+    detections, out = Path(detections), Path(out)
     options = {"delay": delay, "strength": strength, "hold": hold}
     stabilizer = VideoStabilizer(**{k: v for k, v in options.items() if v is not None})  # type: ignore[arg-type]
     stabilizer.update(None, size=size)  # refuses a wrong size before any work is done

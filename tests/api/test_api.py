@@ -75,3 +75,9 @@ def test_a_name_that_is_not_utf_8_reaches_the_report(tmp_path):
     Image.fromarray(IMAGES[0][0]).save(tmp_path / name)
     compare(find_square, tmp_path / name, out=tmp_path / "out")
     assert r"caf\xe9.png" in (tmp_path / "out/report.html").read_text(encoding="utf-8")
+
+
+def test_smooth_takes_its_paths_as_text(tmp_path):
+    (tmp_path / "a.txt").write_text("".join(f"{n},-1,10,10,20,20,0.9\n" for n in range(1, 5)))
+    done = stable_nms_plugin.smooth(str(tmp_path / "a.txt"), str(tmp_path / "b.txt"))
+    assert (done.boxes_written, len(done.path.read_text().splitlines())) == (4, 4)
