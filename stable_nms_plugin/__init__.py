@@ -9,10 +9,10 @@ if TYPE_CHECKING:
     from .api.measuring import compare, score, tune
     from .api.results import Results, load_results
     from .api.running import RunResult, run, steady
+    from .api.smoothing import smooth
     from .core.detections import Detections, Field, Kind
     from .core.errors import InputError
     from .nms.operator import multi_nms
-    from .studies.smoothing import smooth
     from .video.stabilizer import VideoStabilizer
 
 __all__ = [
@@ -41,7 +41,7 @@ _MODULES = {
     ".core.detections": ("Detections", "Field", "Kind"),
     ".core.errors": ("InputError",),
     ".nms.operator": ("multi_nms",),
-    ".studies.smoothing": ("smooth",),
+    ".api.smoothing": ("smooth",),
     ".video.stabilizer": ("VideoStabilizer",),
 }
 

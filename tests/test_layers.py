@@ -10,15 +10,18 @@ PACKAGE = "stable_nms_plugin"
 BASE = {"core", "version"}
 # Each layer, and those that it may import besides itself and the base.
 LAYERS = {
-    **dict.fromkeys([*BASE, "nms", "sequences", "formats"], ""),
+    **dict.fromkeys([*BASE, "nms", "sequences"], ""),
+    "io": "",
+    "storage": "io",
     "video": "nms",
-    "measures": "sequences",
+    "measures": "sequences video",
     "pipeline": "nms sequences video",
-    "adapters": "nms sequences measures formats video pipeline",
-    "studies": "sequences measures formats video pipeline adapters",
-    "report": "sequences measures formats studies",
-    "api": "measures formats pipeline adapters studies report",
-    "cli": "api studies report",
+    "adapters": "nms sequences measures io video pipeline",
+    "engine": "sequences measures io storage video pipeline adapters",
+    "analysis": "sequences measures io storage video pipeline adapters engine",
+    "report": "sequences measures io analysis",
+    "api": "measures io storage video pipeline adapters engine analysis report",
+    "cli": "api engine analysis report",
     "__main__": "cli",
 }
 HOSTS = {

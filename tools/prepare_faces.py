@@ -11,7 +11,7 @@ from safetensors.torch import load_file
 
 from stable_nms_plugin.core.boxes import area, extent
 from stable_nms_plugin.core.frames import Role
-from stable_nms_plugin.formats.widerface import read_widerface
+from stable_nms_plugin.io.labels.widerface import read_widerface
 
 
 def as_coco(widerface: Path, split: str) -> dict[str, object]:

@@ -7,26 +7,26 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..adapters.loading import GivenDetector
+from ..analysis import comparison, scores, tuning
+from ..analysis.record import Record, as_json_values
+from ..analysis.requirements import check_requirements, parse_requirements
+from ..analysis.study import Progress, Study
 from ..core.detections import Detections
 from ..core.errors import InputError, check_confidence
 from ..core.frames import Truth
-from ..formats.video import check_video_support
+from ..engine.data_options import DataOptions
+from ..engine.footage import Footage
+from ..engine.in_memory import Images
+from ..engine.job import DEFAULT_DELAY
+from ..engine.ranks import join
+from ..io.media.video import check_video_support
 from ..measures.stability import Scoring
 from ..pipeline.detector import Detector
 from ..pipeline.settings import Setting, parse_settings
 from ..pipeline.settings import grid as thesis_grid
 from ..report.output import REPORT_FILES
-from ..studies import comparison, scores, tuning
-from ..studies.data_options import DataOptions
-from ..studies.demo import demo_footage
-from ..studies.folder import OutputFolder
-from ..studies.footage import Footage
-from ..studies.in_memory import Images
-from ..studies.ranks import join
-from ..studies.record import Record, as_json_values
-from ..studies.requirements import check_requirements, parse_requirements
-from ..studies.running.job import DEFAULT_DELAY
-from ..studies.study import Progress, Study
+from ..storage.folder import OutputFolder
+from .demo import demo_footage
 from .publishing import COMPARISON_VIDEO, add_clip, publish, render_comparison
 from .results import Results, results_of
 

@@ -6,6 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
+from ..analysis.record import Record
+from ..analysis.reopening import explaining_damage, read_record
+from ..analysis.study import Study
 from ..core.boxes import Array
 from ..core.detections import Detections
 from ..core.frames import Frame, by_sequence
@@ -13,10 +16,7 @@ from ..report.clip import zoomed_clip
 from ..report.colours import AFTER, BEFORE
 from ..report.output import report_files
 from ..report.render import render
-from ..studies.folder import OutputFolder
-from ..studies.record import Record
-from ..studies.reopening import explaining_damage, read_record
-from ..studies.study import Study
+from ..storage.folder import OutputFolder
 
 COMPARISON_VIDEO = "comparison.mp4"
 

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field, fields
 from functools import partial
 from pathlib import Path
 
+from ..analysis.record import Record, figure
+from ..analysis.reopening import explaining_damage, read_record, stored_frames
 from ..core.errors import InputError
 from ..core.frames import Frame
 from ..report.output import notebook_html
 from ..report.verdict import Verdict, verdict, warnings
-from ..studies.record import Record, figure
-from ..studies.reopening import explaining_damage, read_record, stored_frames
 
 
 @dataclass(frozen=True)

@@ -11,12 +11,12 @@ from ..adapters.loading import GivenDetector
 from ..core.boxes import Array
 from ..core.detections import Detections
 from ..core.errors import InputError
-from ..formats.video import check_video_support
+from ..engine.job import DEFAULT_DELAY, Choices
+from ..engine.loop import Progress, RunResult, run_job
+from ..engine.recordings import find_recordings
+from ..engine.steps import steady_frames
+from ..io.media.video import check_video_support
 from ..report.draw import draw
-from ..studies.running.job import DEFAULT_DELAY, Choices
-from ..studies.running.loop import Progress, RunResult, run_job
-from ..studies.running.recordings import find_recordings
-from ..studies.running.steps import steady_frames
 
 PathLike = str | os.PathLike[str]
 Classes = str | int | Iterable[str | int]

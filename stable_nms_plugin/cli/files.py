@@ -40,7 +40,7 @@ def smooth(
 ) -> None:
     """Steady a file of detections or tracks, with no model."""
     options = dict(locals())
-    from ..studies import smoothing
+    from ..api import smoothing
 
     if size is not None:
         if not (sides := re.fullmatch(r"(\d+)[x×,](\d+)", size)):

@@ -14,8 +14,8 @@ from rich.progress import MofNCompleteColumn, Progress
 from rich.text import Text
 
 if TYPE_CHECKING:
+    from ..analysis.record import Record
     from ..report.tables import Table
-    from ..studies.record import Record
 
 _TONES = {"better": "green", "worse": "red"}
 _WARNINGS_PRINTED = 10

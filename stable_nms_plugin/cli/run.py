@@ -9,7 +9,7 @@ from . import options as o
 from .printing import progress_bar, say
 
 if TYPE_CHECKING:
-    from ..studies.running.loop import RunResult
+    from ..engine.loop import RunResult
 
 _PROBLEMS_PRINTED = 10
 # Each figure's title and its number of decimals.

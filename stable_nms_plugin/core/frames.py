@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from typing import Any, TypeVar
@@ -14,6 +14,9 @@ from .boxes import Array, Size, area
 from .detections import Detections
 
 Self = TypeVar("Self", bound="Rows")
+
+#: The frames in a second of a video that does not state its own rate.
+DEFAULT_RATE = 25.0
 
 
 class Rows:
@@ -47,7 +50,9 @@ class Role(IntEnum):
 class Truth(Rows):
     """The labels of one frame. An object keeps its `ids` entry in all frames of a sequence.
 
-    `outlines` holds, for each box, the `(K, 2)` points round its mask, or None.
+    `outlines` holds, for each box, the `(K, 2)` points round its mask, or None. `masks` holds
+    each box's mask in COCO's compressed run-length encoding, or None. `keypoints` is `(N, K, 3)`:
+    x, y and COCO's visibility, which is 0 for a point that has no label.
     """
 
     boxes: Array
@@ -56,6 +61,8 @@ class Truth(Rows):
     roles: Array
     areas: Array
     outlines: Array | None = None
+    masks: Array | None = None
+    keypoints: Array | None = None
 
     @classmethod
     def of(
@@ -67,6 +74,8 @@ class Truth(Rows):
         roles: ArrayLike | None = None,
         areas: Sequence[float | None] | None = None,
         outlines: Sequence[Array | None] | None = None,
+        masks: Sequence[Mapping[str, object] | None] | None = None,
+        keypoints: ArrayLike | None = None,
     ) -> Truth:
         """Fill in what is not given. A box with no area can't be found, so it is ignored."""
         corners = np.asarray(boxes, np.float64).reshape(-1, 4)
@@ -81,6 +90,8 @@ class Truth(Rows):
             np.where((box_areas == 0) & (given_roles == Role.OBJECT), Role.IGNORED, given_roles),
             np.where(np.isnan(given_areas), box_areas, given_areas),
             None if outlines is None else np.fromiter(outlines, object, len(corners)),
+            None if masks is None else np.fromiter(masks, object, len(corners)),
+            None if keypoints is None else np.asarray(keypoints, np.float64),
         )
 
     @property
@@ -93,7 +104,8 @@ class Frame:
     """One frame of one sequence, without its pixels. The measures take a list of these.
 
     Frames of one `group` are scored together for accuracy, and the groups' figures averaged.
-    `homography` maps the sequence's still image to this frame, where that is known.
+    `homography` maps the sequence's still image to this frame, where that is known. `time` is
+    in seconds from the start of a video.
     """
 
     sequence: int
@@ -103,6 +115,7 @@ class Frame:
     group: int = 0
     size: Size | None = None
     homography: Array | None = None
+    time: float | None = None
 
     def with_detections(self, detections: Detections) -> Frame:
         return replace(self, detections=detections)

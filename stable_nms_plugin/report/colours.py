@@ -1,7 +1,7 @@
 """One colour for each setting, which is the same in every table, plot and picture."""
 
-from ..studies.record import Record
-from ..studies.verdict import error
+from ..analysis.record import Record
+from ..analysis.verdict import error
 
 BEFORE, AFTER = "#f58700", "#14a9f0"  # clear on a photograph and on white, with any colour vision
 _OTHERS = ("#009e73", "#cc79a7", "#6b5bd2", "#8a6d3b")

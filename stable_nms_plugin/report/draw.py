@@ -17,7 +17,7 @@ from ..core.boxes import Array, area, size_of
 from ..core.detections import Detections, visible_points
 from ..core.jit import inlined, kernel
 from ..core.masks import mask_window
-from ..formats.dataset import unnamed_class
+from ..io.dataset import unnamed_class
 
 Colour = tuple[int, int, int]
 

@@ -4,7 +4,7 @@ import base64
 
 import jinja2
 
-from ..studies.record import Record
+from ..analysis.record import Record
 from .colours import colours
 from .plots import before_and_after, plots
 from .tables import Table, plain, tables

@@ -11,8 +11,8 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from PIL import Image
 
+from ..analysis.record import Record, figure
 from ..core.boxes import Array, centre, extent
-from ..studies.record import Record, figure
 from .colours import AFTER, BEFORE, colours, leading_runs
 
 _OTHER = "#8a94a3"

@@ -9,7 +9,7 @@ from PIL import Image
 
 from ..core.boxes import Array, Size, size_of
 from ..core.detections import Detections
-from ..formats.video import write_video
+from ..io.media.video import write_video
 from .draw import draw, draw_title
 
 Frames = Iterable[tuple[Array, Sequence[Detections]]]

@@ -6,8 +6,8 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from ..studies.record import Record, figure, leading_confidence, leading_figure
-from ..studies.verdict import is_certainly_steadier
+from ..analysis.record import Record, figure, leading_confidence, leading_figure
+from ..analysis.verdict import is_certainly_steadier
 from .colours import leading_runs
 
 _PERCENT = re.compile(r"A[PR](\d+|[sml])?|recall|precision|repeatability")

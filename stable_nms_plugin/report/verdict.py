@@ -3,16 +3,15 @@
 import shlex
 from dataclasses import dataclass
 
-from ..measures.significance import MIN_IMAGES
-from ..studies.record import (
+from ..analysis.record import (
     Record,
     error_name,
     leading_confidence,
     leading_figure,
     leading_interval,
 )
-from ..studies.samples import MIN_OBJECTS, MIN_STRETCH
-from ..studies.verdict import (
+from ..analysis.samples import MIN_OBJECTS, MIN_STRETCH
+from ..analysis.verdict import (
     LEAST_GAIN,
     RECALL_IF_AP_RISES,
     Decision,
@@ -20,6 +19,7 @@ from ..studies.verdict import (
     error,
     is_certainly_steadier,
 )
+from ..measures.significance import MIN_IMAGES
 from .colours import leading_runs
 from .tables import boxes_counted, number
 

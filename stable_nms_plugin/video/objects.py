@@ -12,6 +12,7 @@ from .linking import Links
 OBJECT = np.dtype(
     [
         ("id", np.int64),
+        ("key", np.int64),  # our own number for it, which a tracker's id does not replace
         ("label", np.int64),
         ("lead", np.float64),  # by how many votes the label is ahead of all others
         ("score", np.float64),  # the running mean
@@ -39,7 +40,7 @@ class Roster:
     An object is remembered for at least `hold` frames, and for `delay` up to the usual limit.
     """
 
-    def __init__(self, hold: int, delay: int) -> None:
+    def __init__(self, hold: int, delay: int, first_id: int) -> None:
         self.objects = np.zeros(0, OBJECT)
         #: The top of the scores' scale: 1 for probabilities, 100 for percentages, and so on.
         self.full_score = 0.0
@@ -47,7 +48,7 @@ class Roster:
         # An object that was weak for long, and then clear twice, is trusted like a new one. With a
         # delay, the following frames raise its score in time.
         self._hurries = delay == 0
-        self._next_id, self._started = 0, False
+        self._next_id, self._started = first_id, False
 
     def forget(self) -> None:
         self.objects = self.objects[:0]
@@ -92,7 +93,7 @@ def _update(
         found = candidates[len(last) + row]
         parents[row], noises[row], own = found.partner, 1.0, objects[row]
         if found.partner < 0:
-            own.id, own.label, next_id = next_id, found.label, next_id + 1
+            own.id, own.key, own.label, next_id = next_id, next_id, found.label, next_id + 1
             own.score = found.score * _NEWCOMER if len(last) else found.score
         else:
             objects[row] = last[found.partner]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable
 from functools import partial
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar, overload
@@ -14,8 +13,10 @@ from numpy.typing import ArrayLike
 from ..core.boxes import Array
 from ..core.detections import Detections
 from ..core.errors import InputError
-from .arrays import Stabilized, exact_columns, in_type_of, read_arrays, to_array
-from .supervision import is_supervision, read_supervision
+from .flow import GreyFrame
+from .forms.arrays import Stabilized, to_array
+from .forms.reading import FormReader, Restore
+from .shots import Shots
 from .timeline import Timeline
 
 if TYPE_CHECKING:
@@ -27,7 +28,6 @@ class _HasCorners(Protocol):
 
 
 _Whole = TypeVar("_Whole", bound=Detections | _HasCorners)
-_Format = Callable[[Detections], Any]
 _HOLD, _HOLD_HIDDEN = 2, 10
 
 
@@ -63,14 +63,19 @@ class VideoStabilizer:
 
     def reset(self) -> None:
         """Start a new video. Frames that are still waiting because of the delay are discarded."""
-        self._timeline = Timeline(self.hold, self._hold_hidden, self.delay, self.strength)
-        self._waiting: deque[_Format] = deque()
-        self._usual: _Format | None = None  # the format of the last frame that had a box
-        self._class_names: dict[int, str] = {}
+        timeline = partial(Timeline, self.hold, self._hold_hidden, self.delay, self.strength)
+        self._shots, self._forms = Shots(timeline, self.delay, self.strength), FormReader()
+        self._waiting: deque[Restore] = deque()
 
     @overload
     def update(
-        self, boxes: _Whole, *, size: ArrayLike | None = None, ids: ArrayLike | None = None
+        self,
+        boxes: _Whole,
+        *,
+        size: ArrayLike | None = None,
+        ids: ArrayLike | None = None,
+        time: float | None = None,
+        image: ArrayLike | GreyFrame | None = None,
     ) -> _Whole | None: ...
 
     @overload
@@ -82,6 +87,9 @@ class VideoStabilizer:
         landmarks: Tensor | None = None,
         size: ArrayLike | None = None,
         ids: ArrayLike | None = None,
+        *,
+        time: float | None = None,
+        image: ArrayLike | GreyFrame | None = None,
     ) -> Stabilized[Tensor] | None: ...
 
     @overload
@@ -93,6 +101,9 @@ class VideoStabilizer:
         landmarks: ArrayLike | None = None,
         size: ArrayLike | None = None,
         ids: ArrayLike | None = None,
+        *,
+        time: float | None = None,
+        image: ArrayLike | GreyFrame | None = None,
     ) -> Stabilized[Array] | None: ...
 
     def update(
@@ -103,6 +114,9 @@ class VideoStabilizer:
         landmarks: Any = None,
         size: Any = None,
         ids: Any = None,
+        *,
+        time: float | None = None,
+        image: ArrayLike | GreyFrame | None = None,
     ) -> Any:
         """Take the next frame's detections, and return the steadied ones in the same form.
 
@@ -122,13 +136,11 @@ class VideoStabilizer:
             that is not finite, or whose box has no area, is dropped. With a delay, the result is
             None for the first `delay` calls, and after that belongs to the frame `delay` calls ago.
         """
-        found, restore = self._read(boxes, scores, labels, landmarks)
-        ids = found.ids if ids is None else ids
-        self._timeline.add(found, _checked_ids(ids, len(found)), _checked_size(size))
-        if len(found):
-            self._usual = restore
-        # An empty frame does not show which columns the caller uses, but held boxes need them.
-        self._waiting.append(self._usual or restore)
+        given = self._forms.read(boxes, scores, labels, landmarks)
+        ids = _checked_ids(given.found.ids if ids is None else ids, len(given.found))
+        size = _checked_size(given.size if size is None else size)
+        self._shots.add(given.found, ids, size, time, given.image if image is None else image)
+        self._waiting.append(given.restore)
         return self._next_result() if len(self._waiting) > self.delay else None
 
     def update_with_detections(self, detections: _Whole) -> _Whole | None:
@@ -140,28 +152,7 @@ class VideoStabilizer:
         return [self._next_result() for _ in range(len(self._waiting))]
 
     def _next_result(self) -> Any:
-        return self._waiting.popleft()(self._timeline.pop())
-
-    def _read(self, boxes: Any, *columns: Any) -> tuple[Detections, _Format]:
-        if not isinstance(boxes, Detections) and not is_supervision(boxes):
-            return read_arrays(boxes, *columns)
-        if any(column is not None for column in columns):
-            raise InputError(
-                "Detections hold their own scores, labels and landmarks: pass them alone"
-            )
-        if isinstance(boxes, Detections):
-            exact = exact_columns(boxes.boxes, boxes.scores, boxes.labels)
-            return Detections(*exact, fields=boxes.fields), partial(_in_types_of, boxes)
-        return read_supervision(boxes, self._class_names)
-
-
-def _in_types_of(given: Detections, steady: Detections) -> Detections:
-    return Detections(
-        in_type_of(steady.boxes, given.boxes),
-        in_type_of(steady.scores, given.scores),
-        in_type_of(steady.labels, given.labels),
-        fields=steady.fields,
-    )
+        return self._waiting.popleft()(self._shots.pop())
 
 
 def _checked_ids(ids: Any, count: int) -> Array | None:

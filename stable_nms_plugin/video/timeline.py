@@ -28,14 +28,23 @@ class _Waiting(NamedTuple):
 class Timeline:
     """Frames go in with `add`. `pop` gives the oldest one's result, using the later ones."""
 
-    def __init__(self, hold: int, hold_hidden: int, delay: int, strength: float) -> None:
-        self._tracker = Tracker(hold, delay, strength)
+    def __init__(
+        self, hold: int, hold_hidden: int, delay: int, strength: float, first_id: int = 0
+    ) -> None:
+        self._tracker = Tracker(hold, delay, strength, first_id)
         self._display = Display(hold, hold_hidden, min(strength, 1.0))
         self._waiting: deque[_Waiting] = deque()
         self._given_ids = False
 
-    def add(self, found: Detections, ids: Array | None, size: Array | None) -> None:
-        """`found` has float64 boxes and scores, and int64 labels, which nobody else changes."""
+    def add(
+        self, found: Detections, ids: Array | None, size: Array | None, time: float | None
+    ) -> Array:
+        """Returns the key of each row's object, or -1 for a row that is dropped.
+
+        `found` has float64 boxes and scores, and int64 labels, which nobody else changes. Keys
+        count up from `first_id`, and the results have them in the field `keys`.
+        """
+        keys = np.full(len(found), -1)
         indices = np.empty(len(found), np.int64)
         if (count := _find_sound_rows(indices, found.boxes, found.scores)) < 0:
             raise InputError("scores can't be negative. If they are logits, pass their sigmoid")
@@ -44,6 +53,8 @@ class Timeline:
             found, ids = found[indices], None if ids is None else ids[indices]
         self._waiting.append(_Waiting(self._tracker.step(found, ids), indices, size))
         self._given_ids |= ids is not None and bool((ids >= 0).any())
+        keys[indices] = self._waiting[-1].step.objects["key"][:count]
+        return keys
 
     def pop(self) -> Detections:
         step, indices, size = self._waiting.popleft()
@@ -66,6 +77,7 @@ class Timeline:
         fields = {name: field.with_values(field.values[kept]) for name, field in fields.items()}
         fields |= {
             "ids": Field(ids[kept], Kind.LEADER),
+            "keys": Field(step.objects["key"][kept], Kind.LEADER),
             "indices": Field(indices[kept], Kind.LEADER),
         }
         return Detections(

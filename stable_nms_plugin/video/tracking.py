@@ -32,8 +32,8 @@ class Step(NamedTuple):
 class Tracker:
     """Links each frame's detections to the objects that it remembers, and updates them."""
 
-    def __init__(self, hold: int, delay: int, strength: float) -> None:
-        self._roster = Roster(hold, delay)
+    def __init__(self, hold: int, delay: int, strength: float, first_id: int) -> None:
+        self._roster = Roster(hold, delay, first_id)
         # Looking ahead removes the lag of the smooth models, so they can be trusted further.
         tolerances = _TOLERANCES * strength * (1 + 0.06 * min(delay, 5))
         self._boxes = FilterBank(tolerances, _CALM * strength)

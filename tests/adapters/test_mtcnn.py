@@ -11,8 +11,8 @@ from stable_nms_plugin.adapters.mtcnn import StableMTCNN
 from stable_nms_plugin.adapters.mtcnn.detector import MTCNNDetector
 from stable_nms_plugin.adapters.mtcnn.resampling import exact_crops, summed_area
 from stable_nms_plugin.core.errors import InputError
-from stable_nms_plugin.formats.discover import read_dataset
-from stable_nms_plugin.formats.images import read_image
+from stable_nms_plugin.io.discover import read_dataset
+from stable_nms_plugin.io.media.images import read_image
 from stable_nms_plugin.pipeline.settings import grid, parse_settings
 from tests.support import results_of
 

@@ -9,8 +9,8 @@ from PIL import Image
 import stable_nms_plugin
 from stable_nms_plugin import InputError, compare, score
 from stable_nms_plugin.cli import app
-from stable_nms_plugin.formats.video import write_video
-from tests.formats.layouts import cvat
+from stable_nms_plugin.io.media.video import write_video
+from tests.io.layouts import cvat
 from tests.support import find_square, scene
 
 IMAGES = [scene(step) for step in range(3)]

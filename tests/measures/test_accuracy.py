@@ -6,7 +6,7 @@ import pytest
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-from stable_nms_plugin.formats.coco import CocoFile
+from stable_nms_plugin.io.labels.coco import CocoFile
 from stable_nms_plugin.measures import Detections, Frame, Role, Truth, accuracy
 from stable_nms_plugin.measures.accuracy import MatchedDetections
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from stable_nms_plugin.core.errors import InputError
-from tests.formats.test_coco import labels, saved
+from tests.io.test_coco import labels, saved
 from tests.support import command, results_of
 
 NASTY = '=HYPERLINK("x") <script>alert(1)</script> | $\\frac$ [red]'

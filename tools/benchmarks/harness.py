@@ -14,8 +14,8 @@ import numpy as np
 import torch
 
 from stable_nms_plugin.adapters.loading import load_detector
-from stable_nms_plugin.formats.discover import read_dataset
-from stable_nms_plugin.formats.images import read_image
+from stable_nms_plugin.io.discover import read_dataset
+from stable_nms_plugin.io.media.images import read_image
 from stable_nms_plugin.pipeline.detector import Detector
 
 ROOT = Path(__file__).resolve().parents[2]

@@ -18,7 +18,7 @@ from harness import DATA, print_table, yolox
 
 from stable_nms_plugin import run
 from stable_nms_plugin.adapters.loading import load_detector
-from stable_nms_plugin.formats.video import VideoFile
+from stable_nms_plugin.io.media.video import VideoFile
 from stable_nms_plugin.pipeline.detector import Detector
 from stable_nms_plugin.pipeline.settings import Setting
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from stable_nms_plugin.core.detections import Detections
 from stable_nms_plugin.core.frames import Frame
-from stable_nms_plugin.formats.discover import read_dataset
+from stable_nms_plugin.io.discover import read_dataset
 
 DATA = Path(os.environ.get("STABLE_NMS_DATA", "data"))
 CACHE = Path(__file__).resolve().parents[2] / "work_dirs/video"
@@ -63,8 +63,8 @@ def _camera_paths(camera: str) -> list[Video]:
     """YOLOX-nano with the setting `stable`, on still images under a moving camera."""
     from harness import yolox
 
+    from stable_nms_plugin.engine.footage import Footage, Motion
     from stable_nms_plugin.pipeline.settings import parse_settings
-    from stable_nms_plugin.studies.footage import Footage, Motion
 
     detector, settings = yolox(), parse_settings("stable")
     dataset = read_dataset(DATA / "coco").labelled_as(detector.classes)

@@ -15,7 +15,7 @@ from torch import nn
 
 from ...core.boxes import Array
 from ...core.errors import InputError
-from ...formats.dataset import unnamed_class
+from ...io.dataset import unnamed_class
 from ...pipeline.detector import Detector
 from ...pipeline.settings import Setting
 from ..checkpoints import load_weights, model_fingerprint, read_checkpoint, tensors_in

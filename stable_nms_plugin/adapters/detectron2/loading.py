@@ -16,9 +16,9 @@ from torch.utils.data import DataLoader
 
 from ...core.errors import InputError
 from ...core.frames import Role, Truth
-from ...formats.discover import read_video_frames
-from ...formats.masks import outline_and_area
-from ...formats.voc import read_annotation
+from ...io.discover import read_video_frames
+from ...io.labels.voc import read_annotation
+from ...io.syntax.outlines import outline_and_area
 from ...sequences import FOUR_FRAMES, FrameSequence, Warp
 from ..video_order import frames_of_rank
 from .views import ORIGINAL_KEY

@@ -15,9 +15,9 @@ from mmengine.registry import DATASETS
 
 from ...core.errors import MAX_FRAMES, InputError
 from ...core.frames import Frame, Role, Truth
-from ...formats.dataset import Picture
-from ...formats.discover import read_video_pictures
-from ...formats.masks import outline_and_area
+from ...io.dataset import Picture
+from ...io.discover import read_video_pictures
+from ...io.syntax.outlines import outline_and_area
 from ...sequences import FOUR_FRAMES, FrameSequence
 from ...sequences.warps import Warp
 

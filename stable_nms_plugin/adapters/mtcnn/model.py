@@ -11,7 +11,7 @@ from PIL import Image
 
 from ...core.boxes import Array, area
 from ...core.errors import InputError
-from ...formats.images import to_rgb
+from ...io.media.images import to_rgb
 from ...pipeline.settings import Setting
 from .detector import MTCNNDetector
 

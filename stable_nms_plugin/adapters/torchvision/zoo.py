@@ -12,7 +12,7 @@ from torch import nn
 from torchvision import models
 
 from ...core.errors import InputError
-from ...formats.dataset import BACKGROUND, unnamed_class
+from ...io.dataset import BACKGROUND, unnamed_class
 from ..checkpoints import State, load_weights, read_checkpoint, weights_for
 from ..rerouting import with_globals
 

@@ -12,7 +12,7 @@ from PIL import Image
 from ...core.boxes import Array
 from ...core.detections import Detections
 from ...core.errors import InputError
-from ...formats.dataset import unnamed_class
+from ...io.dataset import unnamed_class
 from ...pipeline.detector import Detector
 from ...pipeline.settings import DENSE_HEAD, NO_NMS, Plan
 from ..checkpoints import model_fingerprint

@@ -28,8 +28,8 @@ from stable_nms_plugin.adapters.detectron2 import SequenceStabilityMetric, build
 from stable_nms_plugin.adapters.loading import load_detector
 from stable_nms_plugin.core.errors import InputError
 from stable_nms_plugin.core.frames import Role
-from stable_nms_plugin.formats.discover import read_dataset
-from stable_nms_plugin.formats.images import read_image
+from stable_nms_plugin.io.discover import read_dataset
+from stable_nms_plugin.io.media.images import read_image
 from stable_nms_plugin.pipeline.settings import parse_settings
 from stable_nms_plugin.sequences import FrameSequence
 from tests.support import ROOT, coco_subset, mot_sequence, on_ranks, python, voc2007

@@ -13,8 +13,8 @@ from mmengine import Config
 from PIL import Image
 
 from stable_nms_plugin.core.errors import InputError
-from stable_nms_plugin.formats.discover import read_dataset
-from stable_nms_plugin.formats.images import read_image
+from stable_nms_plugin.io.discover import read_dataset
+from stable_nms_plugin.io.media.images import read_image
 from tests.support import results_of
 
 pytestmark = pytest.mark.filterwarnings("ignore")

@@ -16,8 +16,8 @@ from mmengine import Config
 from mmengine.runner import Runner
 
 from stable_nms_plugin.core.errors import InputError
-from stable_nms_plugin.formats.discover import read_dataset
-from stable_nms_plugin.formats.images import read_image
+from stable_nms_plugin.io.discover import read_dataset
+from stable_nms_plugin.io.media.images import read_image
 from tests.support import ROOT, coco_subset, mot_sequence, python, results_of, voc2007
 
 pytestmark = pytest.mark.filterwarnings("ignore")

@@ -5,6 +5,8 @@ import pytest
 onnx = pytest.importorskip("onnx")
 onnxruntime = pytest.importorskip("onnxruntime")
 
+from inspect import signature
+
 import numpy as np
 import torch
 
@@ -50,7 +52,9 @@ class Constant(torch.nn.Module):
 
 def save(module, path, shape=(1, 3, HEIGHT, WIDTH), dtype=torch.float32, **metadata):
     example = torch.zeros(shape, dtype=dtype)
-    torch.onnx.export(module, example, path, input_names=["images"], dynamo=False)
+    # Old versions of torch have only the TorchScript exporter, and no option that asks for it.
+    exporter = {"dynamo": False} if "dynamo" in signature(torch.onnx.export).parameters else {}
+    torch.onnx.export(module, example, path, input_names=["images"], **exporter)
     model = onnx.load(path)
     onnx.helper.set_model_props(model, {key: str(value) for key, value in metadata.items()})
     onnx.save(model, path)

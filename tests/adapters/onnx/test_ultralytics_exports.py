@@ -20,7 +20,7 @@ from stable_nms_plugin.adapters.loading import load_detector
 from stable_nms_plugin.adapters.yolo.letterbox import Letterbox
 from stable_nms_plugin.core.errors import InputError
 from stable_nms_plugin.core.masks import paste_mask
-from stable_nms_plugin.formats.images import read_image
+from stable_nms_plugin.io.media.images import read_image
 from stable_nms_plugin.pipeline.settings import parse_settings
 
 pytestmark = pytest.mark.filterwarnings("ignore")

@@ -21,7 +21,7 @@ from torch.testing import assert_close
 from stable_nms_plugin.adapters.loading import load_detector
 from stable_nms_plugin.adapters.ultralytics import stabilize
 from stable_nms_plugin.core.errors import InputError
-from stable_nms_plugin.formats.discover import read_dataset
+from stable_nms_plugin.io.discover import read_dataset
 from stable_nms_plugin.pipeline.pipeline import Pipeline
 from stable_nms_plugin.pipeline.settings import Setting
 from tests.adapters.videos import frames_of, write_video

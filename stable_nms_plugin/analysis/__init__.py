@@ -1,0 +1,1 @@
+"""From measured frames to advice: comparing settings, tuning, and the verdict."""

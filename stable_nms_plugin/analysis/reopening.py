@@ -1,0 +1,53 @@
+"""Read back the results and the detections in a finished run's folder."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from ..core.errors import InputError
+from ..core.frames import Frame
+from ..pipeline.pipeline import Pipeline
+from ..pipeline.settings import DENSE_HEAD
+from ..storage.cache import Store
+from ..storage.folder import PartFiles
+from ..storage.format import read_stored
+from .record import Record
+from .study import steadied
+from .verdict import decide
+
+
+def read_record(folder: Path) -> Record:
+    """`results.json`, with whatever its format lacks worked out from what it has."""
+    record = read_stored(folder / "results.json")
+    if record["format"] == 1:
+        pictured, advised = record.get("shown"), record.get("best")
+        record["samples"] = "videos" if record["data"]["kind"] == "video" else "images"
+        record |= decide(record)
+        record["shown"] = pictured or record["shown"]
+        if record["verdict"]["setting"] not in (None, record["shown"]):
+            record |= {"shown": record["verdict"]["setting"], "examples": []}
+        if record["verdict"]["setting"] != advised:
+            record["snippet"] = None
+    return record
+
+
+def stored_frames(folder: Path, record: Record, name: str) -> list[Frame]:
+    settings = record["tuning"]["trials"] if "tuning" in record else record["runs"]
+    number = [setting["name"] for setting in settings].index(name)
+    stages = len(record["detector"]["stages"])
+    parts = PartFiles(folder / "detections")
+    names = record.get("parts", list(parts))
+    if not names:
+        raise InputError(f"{parts.folder} holds no detections")
+    return steadied(Store(parts, names).frames(number), Pipeline(name, [DENSE_HEAD] * stages))
+
+
+@contextmanager
+def explaining_damage(folder: Path) -> Iterator[None]:
+    """A record is too large to check in advance, so a fault in it shows when it is used."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (LookupError, TypeError, ValueError, AttributeError, StopIteration) as error:
+        raise InputError(f"{folder / 'results.json'} is damaged or not whole: {error!r}") from error

@@ -1,0 +1,108 @@
+"""The results of `score`: figures from detections alone, with no model."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from ..core.errors import InputError
+from ..core.fingerprints import digest
+from ..core.frames import Frame, by_sequence
+from ..engine.in_memory import IN_MEMORY, results_in_memory
+from ..engine.result_files import ResultFiles, read_result_files
+from ..measures.stability import ERRORS, Scoring
+from ..measures.video import lag
+from .record import Record, provenance
+from .shakiest import shakiest_object
+from .summary import summarise_runs
+from .verdict import decide
+
+_BOXES_KEPT = 30_000  # of each file, for the plot of the shakiest object
+
+
+class Scored:
+    """Results in files or in memory, and their labels if there are any."""
+
+    def __init__(self, detections: object, truth: object, scoring: Scoring) -> None:
+        self._scoring = scoring
+        if isinstance(detections, str | os.PathLike):
+            detections = [detections]
+        if not isinstance(detections, Sequence | Mapping) or not detections:
+            raise InputError("detections must be a path, or a list of paths or of Detections")
+        in_files = all(isinstance(one, str | os.PathLike) for one in detections)
+        in_files &= not isinstance(detections, Mapping)
+        if truth is not None and isinstance(truth, str | os.PathLike) != in_files:
+            raise InputError("detections and truth must both be paths, or both be in memory")
+        if in_files:
+            paths, labels = list(map(Path, detections)), Path(truth) if truth else None  # type: ignore[arg-type]
+            self._given, self._path = read_result_files(labels, paths, scoring), labels or paths[0]
+            self._contents: list[object] = [*map(str, paths), *self._given.files]
+        else:
+            named = detections if isinstance(detections, Mapping) else {"detections": detections}
+            self._given, self._path = results_in_memory(named, truth, scoring), IN_MEMORY  # type: ignore[arg-type]
+            found = (one for frames in named.values() for one in frames)
+            self._contents = [*named, *(c for one in found for c in (one.boxes, one.scores))]
+        self.files = self._given.files
+
+    def identity(self) -> dict[str, str]:
+        return {"data": self._fingerprint, "scoring": digest(self._scoring)}
+
+    def measure(self) -> Record:
+        return _measure(self._given, self._scoring, str(self._path), self._fingerprint)
+
+    @cached_property
+    def _fingerprint(self) -> str:
+        return digest(*self._contents)
+
+
+def _measure(given: ResultFiles, scoring: Scoring, path: str, fingerprint: str) -> Record:
+    """Lag is measured against the first run, which is taken to be the raw detections."""
+    baseline: list[Frame] = []
+    openings: dict[str, list[Frame]] = {}
+
+    def runs() -> Iterator[tuple[str, list[Frame]]]:
+        for name, frames in given.runs:
+            if not openings:
+                baseline.extend(Frame(f.sequence, f.index, None, f.detections) for f in frames)
+                length = _opening_length(frames)
+            openings[name] = [
+                Frame(f.sequence, f.index, None, f.detections[np.arange(len(f.detections))])
+                for f in frames[:length]
+            ]
+            yield name, frames
+            del frames
+
+    def lag_of(name: str, frames: list[Frame], confidence: float | None) -> float | None:
+        return lag(baseline, frames, confidence) if given.moving and len(openings) > 1 else None
+
+    record = provenance(scoring) | summarise_runs(runs(), scoring, given.classes, lag_of=lag_of)
+    if not given.moving:
+        _drop_stability(record)
+    # Readers leave out long runs of empty frames.
+    record["frames"] = sum(video[-1].index + 1 for video in by_sequence(baseline))
+    kind = "video" if given.moving else "images"
+    record["data"] = {"path": path, "fingerprint": fingerprint, "clips": record["sequences"]}
+    record["data"] |= {"kind": kind, "motion": None}
+    record |= {"notes": given.notes} | decide(record)
+    if given.moving:
+        first, shown = next(iter(openings.values())), openings[record["shown"]]
+        record["shakiest"] = shakiest_object(first, shown, record["confidence"])
+    return record
+
+
+def _opening_length(frames: list[Frame]) -> int:
+    totals = np.cumsum([len(frame.detections) for frame in frames])
+    return int(np.searchsorted(totals, _BOXES_KEPT)) + 1
+
+
+def _drop_stability(record: Record) -> None:
+    """Trajectories of one frame would all look perfectly steady."""
+    undefined = dict.fromkeys([*ERRORS, "jitter_pixels"])
+    record |= {"welch": [], "samples": "images"}
+    for run in record["runs"]:
+        run["stability"] |= undefined | {"classes": {}, "sizes": {}}
+        run["confident"] |= undefined | {"change": {}}
+        run.pop("paired_p", None)
+        run.get("change", {}).pop("SE", None)

@@ -1,0 +1,1 @@
+"""Readers of labelled data sets, with one module for each format."""

@@ -1,0 +1,1 @@
+"""Pixels: images, video files and streams, and the rule for what is a video."""

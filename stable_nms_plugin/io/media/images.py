@@ -1,0 +1,107 @@
+"""Image files as upright RGB arrays."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from ...core.boxes import Array, Size, size_of
+from ...core.errors import MAX_PIXELS, InputError, check_limit
+
+#: HEIC and AVIF are listed so that they are reported, and not skipped, if Pillow cannot read them.
+IMAGE_SUFFIXES = frozenset(
+    {".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm", ".gif"}
+    | {".jpe", ".jp2", ".mpo", ".pfm", ".pnm", ".heic", ".heif", ".avif"}
+)
+
+_EXIF_ORIENTATION, _QUARTER_TURNS = 0x0112, (5, 6, 7, 8)
+_WHITE_LEVELS = [(1 << bits) - 1 for bits in (8, 10, 12, 14, 16)]
+_OVERSHOOT = 0.25  # filters leave float images a little outside their range
+_OTHER_BYTE_ORDER = {"16B": "16L", "16L": "16B", "16N": "16B" if np.little_endian else "16L"}
+
+
+def read_image(path: Path, labelled_size: Size | None = None) -> Array:
+    """The image as `(H, W, 3)` RGB bytes, upright as a viewer shows it.
+
+    It stays as stored if `labelled_size` shows that the labels were drawn without its EXIF turn.
+    """
+    with _opened(path) as stored:
+        has_low_bytes = _has_16_bit_colour(stored)
+        pixels = to_rgb(_as_labelled(stored, labelled_size, path))
+    if not has_low_bytes:
+        return pixels
+    # Pillow keeps only the high byte of 16-bit colour, in which a 12-bit image is almost black.
+    # Decoding the file again in the other byte order gives the low byte.
+    with _opened(path) as stored:
+        stored.tile = list(map(_in_other_byte_order, stored.tile))
+        low = to_rgb(_as_labelled(stored, labelled_size, path))
+    return _to_bytes(pixels.astype(np.uint16) << 8 | low)
+
+
+def upright_size(path: Path) -> Size:
+    """The size of the image that `read_image` gives, from the file's header alone."""
+    with _opened(path) as image:
+        # The PNG class has a getexif of its own, which decodes all the pixels.
+        if Image.Image.getexif(image).get(_EXIF_ORIENTATION) not in _QUARTER_TURNS:
+            return image.size
+        if image.format == "TIFF":  # some versions of Pillow have turned its size already
+            return size_of(read_image(path))
+        return image.height, image.width
+
+
+def to_rgb(image: Image.Image) -> Array:
+    if image.mode.startswith(("I", "F")):  # Pillow would clip these at 255 instead of scaling them
+        image = Image.fromarray(_to_bytes(np.asarray(image)))
+    return np.array(image if image.mode == "RGB" else image.convert("RGB"))
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
+    try:
+        with Image.open(path) as image:
+            check_limit(image.width * image.height, MAX_PIXELS, "pixels", path)
+            yield image
+    except InputError:
+        raise
+    except ImportError as error:  # Ultralytics makes Pillow try a HEIF plugin on a damaged file
+        raise InputError(f"{path}: cannot be read as an image: {error.__context__}") from error
+    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+        raise InputError(f"{path}: cannot be read as an image: {error}") from error
+
+
+def _as_labelled(stored: Image.Image, size: Size | None, path: Path) -> Image.Image:
+    for image in (ImageOps.exif_transpose(stored), stored):
+        if size in (None, image.size):
+            return image
+    raise InputError(f"{path}: its size is {stored.size}, but it is labelled as {size}")
+
+
+def _to_bytes(values: Array) -> Array:
+    """Scale to bytes from the smallest usual range that holds the values, or else their own."""
+    finite = values[np.isfinite(values)]
+    low, high = (float(finite.min()), float(finite.max())) if finite.size else (0.0, 0.0)
+    slack = _OVERSHOOT if values.dtype.kind == "f" else 0
+    fitting = [top for top in ([1, 255] if slack else []) if high <= top * (1 + slack)]
+    fitting += [top for top in _WHITE_LEVELS if high <= top]
+    black, white = (0, fitting[0]) if fitting and low >= -slack * high else (low, high)
+    clipped = np.nan_to_num(values.astype(np.float32), nan=black).clip(black, white)
+    return ((clipped - black) * (255 / ((white - black) or 1))).round().astype(np.uint8)
+
+
+def _has_16_bit_colour(image: Any) -> bool:
+    modes = {_raw_mode(tile).partition(";")[2] for tile in getattr(image, "tile", ())}
+    return image.mode in ("RGB", "RGBA") and bool(modes) and modes <= _OTHER_BYTE_ORDER.keys()
+
+
+def _raw_mode(tile: Any) -> str:
+    return str(tile[3][0] if isinstance(tile[3], tuple) and tile[3] else tile[3])
+
+
+def _in_other_byte_order(tile: Any) -> Any:
+    bands, _, order = _raw_mode(tile).partition(";")
+    mode = f"{bands};{_OTHER_BYTE_ORDER[order]}"
+    arguments = (mode, *tile[3][1:]) if isinstance(tile[3], tuple) else mode
+    return tile._replace(args=arguments) if hasattr(tile, "_replace") else (*tile[:3], arguments)

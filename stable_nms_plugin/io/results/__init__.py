@@ -1,0 +1,1 @@
+"""Readers and writers of detections, with one module for each format."""

@@ -1,0 +1,84 @@
+"""Our own stored files: their format version, and `Detections` as the arrays of an `.npz` file."""
+
+import io
+import json
+import zipfile
+import zlib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..core.boxes import Array
+from ..core.detections import Detections, Field
+from ..core.errors import InputError
+from ..io.files import read_json
+
+FORMAT = 2
+_COLUMNS = ("boxes", "scores", "labels")
+
+
+def read_stored(path: Path) -> dict[str, Any]:
+    """A JSON file that this or an earlier release wrote."""
+    content = read_json(path)
+    _check_format(content.get("format") if isinstance(content, dict) else None, path)
+    return content
+
+
+def encode_arrays(arrays: Mapping[str, ArrayLike]) -> bytes:
+    file = io.BytesIO()
+    # The same as `np.savez_compressed`, which has no option for this much quicker level.
+    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        for name, values in {"format": FORMAT, **arrays}.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.save(member, values, allow_pickle=False)
+    return file.getvalue()
+
+
+def decode_arrays(
+    content: bytes, where: object, prefix: str | tuple[str, ...] = ""
+) -> dict[str, Array]:
+    """The arrays whose names start with `prefix`. `where` names the file in an error."""
+    try:
+        with np.load(io.BytesIO(content)) as file:
+            version = file["format"].item()
+            arrays = {name: file[name] for name in file.files if name.startswith(prefix)}
+    except (zipfile.BadZipFile, zlib.error, ValueError, KeyError, EOFError, TypeError) as error:
+        raise InputError(f"{where} is damaged ({error}). Delete it and run again") from error
+    _check_format(version, where)
+    return arrays
+
+
+def pack(frames: Sequence[Detections], name: str) -> dict[str, Array]:
+    """Several frames' detections as arrays whose names start with `name/`."""
+    every = Detections.concatenate(frames or [Detections.none()])
+    kinds = {key: [field.kind.value, field.mirror] for key, field in every.fields.items()}
+    arrays = {
+        "counts": np.array([len(found) for found in frames], np.int64),
+        "kinds": np.array(json.dumps(kinds, default=int)),
+        **{column: getattr(every, column) for column in _COLUMNS},
+    }
+    for key, field in every.fields.items():
+        if field.values.dtype == object:  # storing it would need a pickle
+            raise InputError(f"the field {key} can't be stored: it must hold numbers or text")
+        arrays[f"fields/{key}"] = field.values
+    return {f"{name}/{key}": values for key, values in arrays.items()}
+
+
+def unpack(arrays: Mapping[str, Array], name: str) -> list[Detections]:
+    fields = {
+        key: Field(arrays[f"{name}/fields/{key}"], kind, mirror and tuple(mirror))
+        for key, (kind, mirror) in json.loads(arrays[f"{name}/kinds"].item()).items()
+    }
+    every = Detections(*(arrays[f"{name}/{column}"] for column in _COLUMNS), fields=fields)
+    counts = arrays[f"{name}/counts"]
+    return [every[end - count : end] for count, end in zip(counts, np.cumsum(counts))]
+
+
+def _check_format(version: object, where: object) -> None:
+    if not isinstance(version, int) or version < 1:
+        raise InputError(f"{where} was not written by stable-nms")
+    if version > FORMAT:
+        raise InputError(f"{where} has format {version}, which needs a newer stable-nms")

@@ -1,1 +1,0 @@
-"""Run a detector over sequences under several settings, store the work, and sum it up."""

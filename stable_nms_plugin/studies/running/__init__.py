@@ -1,1 +1,0 @@
-"""From a video and a detector to steady detections: the work behind `run` and `steady`."""
