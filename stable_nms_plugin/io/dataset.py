@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from ..core.boxes import Array, Size, area
+from ..core.detections import Detections
 from ..core.errors import InputError
 from ..core.frames import Role, Truth
 from .files import first_few, printable
@@ -80,7 +81,9 @@ class Dataset:
     """Clips and their classes, which are None without labels. `moving` clips are videos.
 
     `class_ids` are COCO's category ids, in the order of `classes`. `notes` are sentences for the
-    user about what was chosen or left out.
+    user about what was chosen or left out. With `any_class`, the labelled objects have no class,
+    so a detection of any class can find one. Without `tracked`, the labels of a video do not say
+    which boxes are the same object, so accuracy can be measured but the stability error cannot.
     """
 
     path: Path
@@ -90,6 +93,8 @@ class Dataset:
     class_ids: tuple[str, ...] | None = None
     label_files: tuple[Path, ...] = ()
     notes: tuple[str, ...] = ()
+    any_class: bool = False
+    tracked: bool = True
 
     def noting(self, *notes: str) -> "Dataset":
         return replace(self, notes=(*self.notes, *map(printable, notes)))
@@ -99,14 +104,20 @@ class Dataset:
             replace(clip, pictures=[replace(p, truth=None, size=None) for p in clip.pictures])
             for clip in self.clips
         ]
-        return replace(self, clips=clips, classes=None, class_ids=None)
+        return replace(self, clips=clips, classes=None, class_ids=None, any_class=False)
+
+    def as_scored(self, detections: Detections) -> Detections:
+        """The detections as the measures must see them, after they have been steadied."""
+        if not self.any_class:
+            return detections
+        return detections.with_values(labels=np.zeros_like(detections.labels))
 
     def labelled_as(self, classes: Sequence[str] | None) -> "Dataset":
         """Number the labels as a detector with these classes does, and drop those that it lacks.
 
         A detector whose classes have no names (None) is taken to number them as the data set does.
         """
-        if classes is None:
+        if classes is None or self.any_class:
             return self
         numbers = self._numbers_in(classes)
 
@@ -126,12 +137,14 @@ class Dataset:
 
     def unknown_to(self, classes: Sequence[str] | None) -> list[str]:
         """The classes of the data set that a detector with these classes does not have."""
-        if classes is None:
+        if classes is None or self.any_class:
             return []
         return [name for name, n in zip(self.classes or (), self._numbers_in(classes)) if n < 0]
 
     def label_numbers(self, names: Sequence[str]) -> Array:
         """The data set's label for each of these class names, or -1 where it has no such class."""
+        if self.any_class:
+            return np.zeros(len(names), np.int64)
         return _numbers(names, self.classes or ())
 
     def check_objects(self) -> None:

@@ -7,13 +7,14 @@ from ..core.errors import InputError
 from ..core.frames import Frame
 from .dataset import Dataset, Picture
 from .files import first_few, listing
-from .labels import coco, cvat, mot, voc, yolo, yolo_config
+from .labels import coco, cvat, davis, mot, voc, yolo, yolo_config
 from .labels.widerface import read_widerface
 from .media.folders import read_unlabelled, refuse_unread_labels
 from .media.video import VIDEO_SUFFIXES
 
 # In order of preference, for a folder that has its labels in more than one format.
 _FOLDER_READERS = (
+    davis.read_davis_folder,
     coco.read_coco_folder,
     cvat.read_cvat_folder,
     voc.read_voc_folder,

@@ -154,11 +154,18 @@ def our_files(folder: Path) -> list[str]:
         except InputError:
             continue
         if isinstance(content, dict) and isinstance(content.get("format"), int):
-            names = content.get("files")
-            if not isinstance(names, dict):  # the first format has no record of its files
-                names = [file.name for pattern in _USUAL_OUTPUTS for file in folder.glob(pattern)]
-            return [path.name, "detections", *names]
+            return [path.name, "detections", *_recorded_files(content, folder)]
     return []
+
+
+def _recorded_files(record: dict[str, Any], folder: Path) -> list[str]:
+    """Format 3 lists the files of each command, format 2 has one list, and format 1 has none."""
+    commands = record.get("commands")
+    parts = commands.values() if isinstance(commands, dict) else [record]
+    lists = [p["files"] for p in parts if isinstance(p, dict) and isinstance(p.get("files"), dict)]
+    if lists:
+        return [name for names in lists for name in names]
+    return [file.name for pattern in _USUAL_OUTPUTS for file in folder.glob(pattern)]
 
 
 def _entries(folder: Path) -> list[os.DirEntry[str]]:
