@@ -43,7 +43,7 @@ FORMS = {
     "corners": "x0,y0,x1,y1,Frame No.,track\n11,21,41.5,61,1,a\n13,21,43.5,61,3,a",
     "visibility first": "frame,id,x,y,w,h,vis,conf\n" + CLEAN.replace(",1,1,1\n", ",0,1\n"),
     "supervision": "x_min,y_min,x_max,y_max,class_id,confidence,tracker_id,class_name,frame_index\n"
-    "11,21,41.5,61,0,1,,person,1\n13,21,43.5,61,0,1,,person,3",
+    "10,20,40.5,60,0,1,,person,1\n12,20,42.5,60,0,1,,person,3",
     "decimal ids": CLEAN.replace("1,7,", "1.0,7.000e+00,"),
     "quoted": '"1","7","11","21","30.5","40",\n"3","7","13","21","30.5","40",\n',
 }

@@ -97,7 +97,7 @@ class MotVideo:
         return count
 
     def _cells(self, index: int, detections: Detections) -> dict[str, list[str]]:
-        rows, corners = self._rows, detections.boxes + 1
+        rows, corners = self._rows, detections.boxes + self._rows.origin.pixel
         numbers = {"score": rounded(detections.scores, SCORE_DECIMALS)}
         for axis, names in enumerate(AXES):
             low, high = corners[:, axis], corners[:, axis + 2]

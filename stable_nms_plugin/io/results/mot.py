@@ -13,16 +13,34 @@ import numpy as np
 from ...core.boxes import Array
 from ...core.detections import Detections
 from ...core.errors import InputError
-from ...core.frames import Role, Truth
+from ...core.frames import Frame, Role, Truth
 from ...core.overlap import overlaps
 from ..dataset import Clip, Dataset
 from ..files import first_few
 from ..labels.mot import PUBLIC_DETECTORS, video_name
+from ..syntax import origins
 from ..syntax.mot_rows import NO_VALUE, MotRows
+from .writing import SCORE_DECIMALS, Writer, corner_and_size, ids_of, labels_of, rounded
 
 TABLE_SUFFIXES = (".txt", ".csv", ".tsv")
 _SAMPLE_FRAMES = 500
 _SAME_OBJECT = 0.5
+
+
+class MotWriter(Writer):
+    """A row is `frame, id, left, top, width, height, score, label, -1, -1`."""
+
+    suffix = ".txt"
+
+    def add(self, frame: Frame) -> None:
+        found, number = frame.detections, frame.index + origins.MOT.frame
+        boxes = corner_and_size(found.boxes.astype(np.float64) + origins.MOT.pixel)
+        self._file.writelines(
+            f"{number},{-1 if track is None else track},{x},{y},{w},{h},{score},{label},-1,-1\n"
+            for track, (x, y, w, h), score, label in zip(
+                ids_of(found), boxes, rounded(found.scores, SCORE_DECIMALS), labels_of(found)
+            )
+        )
 
 
 def match_mot_results(

@@ -10,6 +10,8 @@ Columns = dict[str, int]
 MOT_ORDER = ("frame", "id", "left", "top", "width", "height", "score", "class")
 #: For each axis, the names of a box's low edge, high edge, centre and size.
 AXES = (("left", "right", "centre x", "width"), ("top", "bottom", "centre y", "height"))
+#: In a table whose corners have exactly these names, pixels count from 0.
+CORNERS_FROM_0 = ("x_min", "y_min", "x_max", "y_max")
 _FEWEST_COLUMNS, _MOST_COLUMNS = 6, 10
 _PADDING = r"(-?1|0)([.,]\S*)? -1([.,]0*(e\+00)?)?"  # a visibility or -1, and then -1
 
@@ -38,8 +40,8 @@ _UNUSED = "visibility visibilityratio vis visible occluded occlusion z filename 
 _KNOWN = {name for names in (*_NAMES.values(), _UNUSED) for name in names.split()}
 
 
-def find_columns(table: TextTable) -> Columns:
-    """The position of each column that we use."""
+def find_columns(table: TextTable, has_classes: bool = False) -> Columns:
+    """The position of each column that we use. With `has_classes`, the eighth is one of them."""
     width = len(_trimmed(table.first_row))
     header = find_header(table)
     if header is not None:
@@ -51,7 +53,7 @@ def find_columns(table: TextTable) -> Columns:
         )
     # MOT15 has a world position, x, y and z, where later sets have a class and a visibility.
     world = width == _MOST_COLUMNS and not re.fullmatch(_PADDING, " ".join(table.first_row[8:10]))
-    return dict(zip(MOT_ORDER, range(7 if world else width)))
+    return dict(zip(MOT_ORDER, range(7 if world and not has_classes else width)))
 
 
 def find_header(table: TextTable) -> tuple[int, list[str]] | None:

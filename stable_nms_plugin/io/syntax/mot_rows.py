@@ -8,8 +8,9 @@ import numpy as np
 from ...core.boxes import Array
 from ...core.errors import MAX_BOXES_IN_FRAME, MAX_FRAMES, InputError, check_limit
 from ..files import first_few
-from .mot_columns import AXES, MOT_ORDER, find_columns, find_header
-from .tables import TextTable
+from .mot_columns import AXES, CORNERS_FROM_0, MOT_ORDER, find_columns, find_header
+from .origins import CSV, MOT, Origin
+from .tables import TextTable, cell_text
 
 NO_VALUE = "-1"
 _WORDS = ("id", "class", "video")
@@ -18,7 +19,12 @@ _WORDS = ("id", "class", "video")
 class MotRows:
     """A file's columns as arrays, sorted by frame.
 
+    Args:
+        origin: How the file counts pixels. By default, its header shows that.
+        has_classes: Whether the eighth of ten columns is a class, whatever follows it.
+
     Attributes:
+        header: The names of the columns as the file writes them, if it does.
         frames: The frame numbers as the file gives them.
         boxes: `x1, y1, x2, y2`, where the first pixel starts at 0.
         scores: The scores of results or the flags of labels. They are 1 if the file has none.
@@ -27,10 +33,12 @@ class MotRows:
         order: The position in the file of each row.
     """
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, origin: Origin | None = None, has_classes: bool = False) -> None:
         self.path, self.table = path, TextTable(path)
+        _, self.header = find_header(self.table) or (0, [])
+        self.origin = origin or (CSV if set(CORNERS_FROM_0) <= set(self.header) else MOT)
         if self.table.first_row:
-            self.columns = find_columns(self.table)
+            self.columns = find_columns(self.table, has_classes)
             words = {name: p for name, p in self.columns.items() if name in _WORDS}
             numbers = {n: p for n, p in self.columns.items() if n not in _WORDS}
             values, texts = self.table.read(numbers, words)
@@ -53,6 +61,11 @@ class MotRows:
 
     def __len__(self) -> int:
         return len(self.order)
+
+    @property
+    def has_id(self) -> Array:
+        """Which rows have an id. The others have -1 or an empty cell, which links nothing."""
+        return np.array([name != NO_VALUE for name in self.id_names])[self.ids]
 
     def place(self, row: int) -> str:
         return self.table.place(int(self.order[row]))
@@ -80,7 +93,7 @@ class MotRows:
 
     def _check_is_empty_table(self) -> None:
         text = [line for line in self.table.preamble.values() if not line.startswith("#")]
-        if text and find_header(self.table) is None:
+        if text and not self.header:
             raise InputError(
                 f"{self.path}: holds no results or labels, only text such as {text[-1]!r:.80}."
                 f" A row must start with {', '.join(MOT_ORDER[:6])}"
@@ -108,7 +121,7 @@ class MotRows:
                 end[:] = values[high]
             else:
                 np.add(start, values[size], out=end)
-        boxes -= 1  # MOT's first pixel is (1, 1)
+        boxes -= self.origin.pixel
         return self._sorted(boxes)
 
     def _words(
@@ -127,5 +140,5 @@ class MotRows:
         try:
             number = self.table.number(text or NO_VALUE)
         except ValueError:
-            return text
+            return cell_text(text)
         return NO_VALUE if np.isnan(number) else f"{number:.15g}"

@@ -23,6 +23,7 @@ _PADDING = ' \t\n,;"'
 _NUMBER = re.compile(r"[-+]?[\d.,]*\d\.?(e[-+]?\d+)?", re.IGNORECASE)
 _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
 _SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?])")  # such as #REF!, which is not a comment
+_FORMULA = re.compile(r"'*[-=+@]")
 _SWAP_MARKS = str.maketrans(",.", ".,")
 
 
@@ -162,6 +163,16 @@ class TextTable:
             return bool(np.isfinite(self.number(cell)))
         except ValueError:
             return False
+
+
+def text_cell(text: str) -> str:
+    """Text on one line that a spreadsheet does not run as a formula. `cell_text` undoes this."""
+    text = " ".join(text.splitlines()).strip()
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
+def cell_text(cell: str) -> str:
+    return cell.removeprefix("'") if _FORMULA.match(cell) else cell
 
 
 def header_delimiter(line: str) -> str:

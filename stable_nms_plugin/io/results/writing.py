@@ -1,0 +1,73 @@
+"""What the writers of all formats share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, ClassVar, TextIO
+
+import numpy as np
+
+from ...core.boxes import Array, extent
+from ...core.detections import Detections, located
+from ...core.frames import Frame
+from ..dataset import Clip, unnamed_class
+from ..files import printable
+
+PIXEL_DECIMALS, SCORE_DECIMALS, TIME_DECIMALS = 3, 5, 6
+
+
+class Writer(ABC):
+    """Writes the frames of one video, in memory that does not grow with its length.
+
+    `add` takes each frame in order, also the empty ones. `close` completes the content, and must
+    always be called. The caller opens and closes the file itself.
+    """
+
+    suffix: ClassVar[str]
+
+    def __init__(self, file: TextIO, clip: Clip, classes: Sequence[str] | None) -> None:
+        self._file, self._clip = file, clip
+        self._classes = dict(enumerate(map(printable, classes or ())))
+        pictures = () if clip.video else zip(clip.frame_numbers, clip.pictures)
+        self._file_names = {n: printable(p.path.name) for n, p in pictures if p.path.name}
+
+    @abstractmethod
+    def add(self, frame: Frame) -> None: ...
+
+    def close(self) -> None:
+        self._file.flush()
+
+    def _class_names(self, found: Detections) -> list[str]:
+        return [self._classes.setdefault(n, unnamed_class(n)) for n in labels_of(found)]
+
+
+def labels_of(found: Detections) -> list[int]:
+    return found.labels.astype(int).tolist()
+
+
+def ids_of(found: Detections) -> list[int | None]:
+    if found.ids is None:
+        return [None] * len(found)
+    return [one if one >= 0 else None for one in found.ids.astype(int).tolist()]
+
+
+def time_of(frame: Frame) -> float | None:
+    return None if frame.time is None else round(float(frame.time), TIME_DECIMALS)
+
+
+def points_of(found: Detections) -> list[list[list[float | None]]]:
+    """`x, y, confidence` for each point of each box, with None for what is not known."""
+    if found.points is None:
+        return [[] for _ in range(len(found))]
+    known = np.full((*found.points.shape[:2], 3), np.nan)
+    known[..., : found.points.shape[2]] = found.points
+    known[..., :2] = known[..., :2].round(PIXEL_DECIMALS)
+    known[~located(found.points), :2] = np.nan
+    return np.where(np.isfinite(known), known.round(SCORE_DECIMALS), np.array(None)).tolist()
+
+
+def corner_and_size(boxes: Array, decimals: int = PIXEL_DECIMALS) -> list[list[float]]:
+    return rounded(np.hstack([boxes[:, :2], extent(boxes)]), decimals)
+
+
+def rounded(values: Array, decimals: int) -> list[Any]:
+    return values.astype(np.float64).round(decimals).tolist()
