@@ -1,11 +1,12 @@
-"""Detections drawn on a frame: masks, boxes, keypoints, and a caption for each box.
+"""Detections drawn on a frame: masks, trails, boxes, skeletons, and a caption for each box.
 
 Lines and points are drawn to a fraction of a pixel, because rounding would add jitter of its own.
 Only the pixels that they cover are touched, so the time taken hardly depends on the frame's size.
 """
 
 import math
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Collection, Sequence
 from functools import lru_cache
 from pathlib import Path
 
@@ -13,13 +14,18 @@ import matplotlib
 import numpy as np
 from PIL import Image, ImageColor, ImageDraw, ImageFont
 
-from ..core.boxes import Array, area, size_of
+from ..core.boxes import Array, area, centre, size_of
 from ..core.detections import Detections, visible_points
+from ..core.errors import check_choice
+from ..core.frames import DEFAULT_RATE, Frame
 from ..core.jit import inlined, kernel
 from ..core.masks import mask_window
 from ..io.dataset import unnamed_class
 
 Colour = tuple[int, int, int]
+
+DEFAULT_PARTS = ("boxes", "labels", "masks", "skeletons")
+PARTS = (*DEFAULT_PARTS, "trails")
 
 # All are light enough to stand out on a photograph, and to carry black text.
 _PALETTE = (
@@ -27,36 +33,78 @@ _PALETTE = (
     *("#a78bfa", "#34d399", "#fb7185", "#60a5fa", "#e5e7eb"),
 )
 _MASK_OPACITY = 0.4
+_TRAIL_SECONDS, _TRAIL_POINTS = 2.0, 240
+
+
+class Drawing:
+    """Draws the frames of one video, in order.
+
+    Args:
+        parts: Which of `PARTS` to draw.
+        classes: The names of the classes, if they have any.
+        colour: One colour for everything. By default each object has its own if there are ids,
+            and otherwise each class.
+    """
+
+    def __init__(
+        self, parts: Collection[str], classes: Sequence[str] | None, colour: str | None = None
+    ) -> None:
+        for part in parts:
+            check_choice("--draw", part, PARTS)
+        self._parts, self._classes, self._colour = parts, classes, colour
+        self._trails: dict[int, deque[tuple[float, float, float]]] = {}
+
+    def paint(self, frame: Frame, pixels: Array) -> Array:
+        """A copy of the RGB image with the frame's detections on it."""
+        image, line, found = pixels.copy(), _line_width(pixels), frame.detections
+        found = found[np.isfinite(found.boxes).all(1) & (area(found.boxes) > 0)]
+        ids = np.full(len(found), -1) if found.ids is None else found.ids.astype(int)
+        keys = np.where(ids >= 0, ids, found.labels).astype(int)
+        colours = [_rgb(self._colour or _PALETTE[key % len(_PALETTE)]) for key in keys]
+        if "masks" in self._parts and "masks" in found.fields:
+            for mask, box, rgb in zip(found.masks, found.boxes, colours):
+                (rows, columns), inside = mask_window(mask, box, size_of(image))
+                _tint(image, columns.start, rows.start, np.ascontiguousarray(inside), rgb)
+        if "trails" in self._parts:
+            time = frame.index / DEFAULT_RATE if frame.time is None else frame.time
+            self._extend_trails(ids, centre(found.boxes), time)
+            for track, rgb in zip(ids.tolist(), colours):
+                if track >= 0:
+                    path = np.array(self._trails[track])[:, 1:]
+                    _segments(image, np.hstack([path[:-1], path[1:]]), line / 2, rgb)
+        if "boxes" in self._parts:
+            for box, rgb in zip(found.boxes.astype(float).tolist(), colours):
+                _outline(image, box, line, rgb)
+        if "skeletons" in self._parts and found.points is not None:
+            for points, rgb in zip(found.points.astype(float), colours):
+                _skeleton(image, points, line, rgb)
+        if "labels" in self._parts:
+            # In a fixed order, or overlapping captions would swap places whenever their scores do.
+            for row in np.argsort(keys, kind="stable"):
+                words = [self._name(int(found.labels[row])), *[f"#{ids[row]}"] * int(ids[row] >= 0)]
+                words.append(f"{found.scores[row]:.2f}")
+                left, top = (found.boxes[row, :2] - line / 2).tolist()
+                _caption(image, words, left, top, round(5.5 * line), colours[row])
+        return image
+
+    def _name(self, label: int) -> str:
+        classes = self._classes or ()
+        return classes[label] if 0 <= label < len(classes) else unnamed_class(label)
+
+    def _extend_trails(self, ids: Array, centres: Array, time: float) -> None:
+        for track, (x, y) in zip(ids[ids >= 0].tolist(), centres[ids >= 0].tolist()):
+            self._trails.setdefault(track, deque(maxlen=_TRAIL_POINTS)).append((time, x, y))
+        for trail in self._trails.values():
+            while trail and trail[0][0] < time - _TRAIL_SECONDS:
+                trail.popleft()
+        self._trails = {track: trail for track, trail in self._trails.items() if trail}
 
 
 def draw(
     pixels: Array, found: Detections, classes: Sequence[str] | None, colour: str | None = None
 ) -> Array:
-    """A copy of the RGB image with the detections on it.
-
-    Without `colour`, each object has its own if there are ids, and otherwise each class.
-    """
-    image, line = pixels.copy(), _line_width(pixels)
-    found = found[np.isfinite(found.boxes).all(1) & (area(found.boxes) > 0)]
-    ids = np.full(len(found), -1) if found.ids is None else found.ids.astype(int)
-    keys = np.where(ids >= 0, ids, found.labels).astype(int)
-    colours = [_rgb(colour or _PALETTE[key % len(_PALETTE)]) for key in keys]
-    for mask, box, rgb in zip(found.masks if "masks" in found.fields else [], found.boxes, colours):
-        (rows, columns), inside = mask_window(mask, box, size_of(image))
-        _tint(image, columns.start, rows.start, np.ascontiguousarray(inside), rgb)
-    for box, rgb in zip(found.boxes.astype(float).tolist(), colours):
-        _outline(image, box, line, rgb)
-    for points, rgb in zip([] if found.points is None else found.points, colours):
-        for x, y in points[visible_points(points), :2].astype(float).tolist():
-            _disc(image, x, y, 1.25 * line, rgb)
-    # In a fixed order, or overlapping captions would swap places whenever their scores do.
-    for row in np.argsort(keys, kind="stable"):
-        label = int(found.labels[row])
-        name = classes[label] if classes and 0 <= label < len(classes) else unnamed_class(label)
-        words = [name, *[f"#{ids[row]}"] * int(ids[row] >= 0), f"{found.scores[row]:.2f}"]
-        left, top = (found.boxes[row, :2] - line / 2).tolist()
-        _caption(image, words, left, top, round(5.5 * line), colours[row])
-    return image
+    """A copy of one RGB image with the default parts of the detections on it."""
+    return Drawing(DEFAULT_PARTS, classes, colour).paint(Frame(0, 0, None, found), pixels)
 
 
 def draw_title(image: Array, title: str, colour: str) -> None:
@@ -75,6 +123,11 @@ def _outline(image: Array, box: Sequence[float], line: float, rgb: Colour) -> No
         _rectangle(image, left - half, y - half, right + half, y + half, rgb)
     for x in left, right:
         _rectangle(image, x - half, top, x + half, bottom, rgb)
+
+
+def _skeleton(image: Array, points: Array, line: float, rgb: Colour) -> None:
+    seen, places = visible_points(points), points[:, :2]
+    _segments(image, np.hstack([places[seen], places[seen]]), 1.25 * line, rgb)
 
 
 def _caption(
@@ -131,11 +184,24 @@ def _rectangle(
 
 
 @kernel
-def _disc(image: Array, centre_x: float, centre_y: float, radius: float, rgb: Colour) -> None:
-    for y in _touched(centre_y - radius, centre_y + radius, image.shape[0]):
-        for x in _touched(centre_x - radius, centre_x + radius, image.shape[1]):
-            distance = math.hypot(x + 0.5 - centre_x, y + 0.5 - centre_y)
-            _blend(image, x, y, min(max(radius + 0.5 - distance, 0), 1), rgb)
+def _segments(image: Array, ends: Array, radius: float, rgb: Colour) -> None:
+    """Lines with round ends, each given as `x1, y1, x2, y2`. One with no length is a disc."""
+    reach = radius + 0.5
+    for n in range(len(ends)):
+        x1, y1 = ends[n, 0], ends[n, 1]
+        across, down = ends[n, 2] - x1, ends[n, 3] - y1
+        squared_length = max(across**2 + down**2, 1e-12)
+        for y in _touched(y1 + min(down, 0) - reach, y1 + max(down, 0) + reach, image.shape[0]):
+            start, end = 0.0, 1.0  # the part of the line that is within reach of this row
+            if down != 0:
+                start = min(max((y + 0.5 - reach - y1) / down, 0), 1)
+                end = min(max((y + 0.5 + reach - y1) / down, 0), 1)
+            left, right = min(start * across, end * across), max(start * across, end * across)
+            for x in _touched(x1 + left - reach, x1 + right + reach, image.shape[1]):
+                dx, dy = x + 0.5 - x1, y + 0.5 - y1
+                share = min(max((dx * across + dy * down) / squared_length, 0), 1)
+                distance = math.hypot(dx - share * across, dy - share * down)
+                _blend(image, x, y, min(max(reach - distance, 0), 1), rgb)
 
 
 @kernel
