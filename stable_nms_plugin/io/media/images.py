@@ -1,6 +1,6 @@
 """Image files as upright RGB arrays."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,7 @@ IMAGE_SUFFIXES = frozenset(
 
 _EXIF_ORIENTATION, _QUARTER_TURNS = 0x0112, (5, 6, 7, 8)
 _WHITE_LEVELS = [(1 << bits) - 1 for bits in (8, 10, 12, 14, 16)]
+_SAMPLE = 16
 _OVERSHOOT = 0.25  # filters leave float images a little outside their range
 _OTHER_BYTE_ORDER = {"16B": "16L", "16L": "16B", "16N": "16B" if np.little_endian else "16L"}
 
@@ -28,14 +29,14 @@ def read_image(path: Path, labelled_size: Size | None = None) -> Array:
 
     It stays as stored if `labelled_size` shows that the labels were drawn without its EXIF turn.
     """
-    with _opened(path) as stored:
+    with opened_image(path) as stored:
         has_low_bytes = _has_16_bit_colour(stored)
         pixels = to_rgb(_as_labelled(stored, labelled_size, path))
     if not has_low_bytes:
         return pixels
     # Pillow keeps only the high byte of 16-bit colour, in which a 12-bit image is almost black.
     # Decoding the file again in the other byte order gives the low byte.
-    with _opened(path) as stored:
+    with opened_image(path) as stored:
         stored.tile = list(map(_in_other_byte_order, stored.tile))
         low = to_rgb(_as_labelled(stored, labelled_size, path))
     return _to_bytes(pixels.astype(np.uint16) << 8 | low)
@@ -43,13 +44,18 @@ def read_image(path: Path, labelled_size: Size | None = None) -> Array:
 
 def upright_size(path: Path) -> Size:
     """The size of the image that `read_image` gives, from the file's header alone."""
-    with _opened(path) as image:
+    with opened_image(path) as image:
         # The PNG class has a getexif of its own, which decodes all the pixels.
         if Image.Image.getexif(image).get(_EXIF_ORIENTATION) not in _QUARTER_TURNS:
             return image.size
         if image.format == "TIFF":  # some versions of Pillow have turned its size already
             return size_of(read_image(path))
         return image.height, image.width
+
+
+def sample(files: Sequence[Path]) -> Sequence[Path]:
+    """A few files from all over a sequence, which may be too long to open each of them."""
+    return [files[n] for n in np.linspace(0, len(files) - 1, min(len(files), _SAMPLE), dtype=int)]
 
 
 def to_rgb(image: Image.Image) -> Array:
@@ -59,7 +65,7 @@ def to_rgb(image: Image.Image) -> Array:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Any]:
+def opened_image(path: Path) -> Iterator[Any]:
     try:
         with Image.open(path) as image:
             check_limit(image.width * image.height, MAX_PIXELS, "pixels", path)
@@ -68,7 +74,7 @@ def _opened(path: Path) -> Iterator[Any]:
         raise
     except ImportError as error:  # Ultralytics makes Pillow try a HEIF plugin on a damaged file
         raise InputError(f"{path}: cannot be read as an image: {error.__context__}") from error
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+    except (OSError, EOFError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
         raise InputError(f"{path}: cannot be read as an image: {error}") from error
 
 
@@ -105,3 +111,6 @@ def _in_other_byte_order(tile: Any) -> Any:
     mode = f"{bands};{_OTHER_BYTE_ORDER[order]}"
     arguments = (mode, *tile[3][1:]) if isinstance(tile[3], tuple) else mode
     return tile._replace(args=arguments) if hasattr(tile, "_replace") else (*tile[:3], arguments)
+
+
+_opened = opened_image

@@ -1,6 +1,6 @@
 """Video files, read through PyAV one frame at a time, as a player shows them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
@@ -11,7 +11,6 @@ import numpy as np
 from ...core.boxes import Array
 from ...core.errors import MAX_FRAMES, MAX_PIXELS, InputError, check_limit
 from ...core.frames import DEFAULT_RATE
-from ..dataset import Clip, Dataset
 from .ffmpeg import check_video_support, open_video, pyav
 from .video_writing import write_video
 
@@ -21,7 +20,6 @@ __all__ = [
     "TimedFrame",
     "VideoFile",
     "check_video_support",
-    "read_videos",
     "write_video",
 ]
 
@@ -33,19 +31,22 @@ VIDEO_SUFFIXES = frozenset(
 _SLACK = 3.5  # frames by which a header may overstate the length of a whole file
 
 
-def read_videos(path: Path, files: list[Path]) -> Dataset:
-    check_video_support()
-    names = [file.name if file == path else file.relative_to(path).as_posix() for file in files]
-    return Dataset(path, [Clip(name, video=file) for name, file in zip(names, files)], moving=True)
+def period_of(rate: float) -> Fraction:
+    """The seconds between two frames, exact for rates such as 30000 / 1001."""
+    return 1 / Fraction(rate).limit_denominator(100_000)
 
 
 @dataclass(frozen=True, eq=False)
 class TimedFrame:
-    """RGB pixels, with when and for how long they are shown, in seconds on the file's clock."""
+    """RGB pixels, with when and for how long they are shown, in seconds on the file's clock.
+
+    `index` is the frame's number, counted from 0.
+    """
 
     pixels: Array
     time: Fraction
     duration: Fraction
+    index: int = 0
 
 
 class VideoFile:
@@ -68,13 +69,13 @@ class VideoFile:
         """RGB frames. If the file is truncated or damaged, an error follows the last one."""
         return (frame.pixels for frame in self.timed_frames())
 
-    def timed_frames(self) -> Iterator[TimedFrame]:
+    def timed_frames(self, skip: Callable[[int], bool] | None = None) -> Iterator[TimedFrame]:
         """The same as `frames`, with times that always increase."""
         with open_video(self.path) as container:
             stream = self._stream(container)
-            period = 1 / Fraction(self.rate).limit_denominator(100_000)
+            period = period_of(self.rate)
             display, time = None, None
-            for frame in self._decode(stream):
+            for index, frame in enumerate(self._decode(stream)):
                 display = display or _Display(stream, frame)
                 # AVI stores no presentation times, so those of reordered frames are out of order.
                 stamp = frame.dts if container.format.name == "avi" else frame.pts
@@ -84,7 +85,8 @@ class VideoFile:
                 else:
                     time = stated if stated is not None and stated > time else time + period
                 duration = frame.duration * stream.time_base or period
-                yield TimedFrame(display.pixels(frame), time, duration)
+                if not (skip and skip(index)):
+                    yield TimedFrame(display.pixels(frame), time, duration, index)
 
     def _stream(self, container: Any) -> Any:
         stream = container.streams.best("video")
