@@ -20,6 +20,7 @@ from ..core.errors import check_choice
 from ..core.frames import DEFAULT_RATE, Frame
 from ..core.jit import inlined, kernel
 from ..core.masks import mask_window
+from ..core.skeletons import skeleton_of
 from ..io.dataset import unnamed_class
 
 Colour = tuple[int, int, int]
@@ -127,6 +128,8 @@ def _outline(image: Array, box: Sequence[float], line: float, rgb: Colour) -> No
 
 def _skeleton(image: Array, points: Array, line: float, rgb: Colour) -> None:
     seen, places = visible_points(points), points[:, :2]
+    limbs = np.array(skeleton_of(len(points)).limbs, int).reshape(-1, 2)
+    _segments(image, places[limbs[seen[limbs].all(1)]].reshape(-1, 4), line / 2, rgb)
     _segments(image, np.hstack([places[seen], places[seen]]), 1.25 * line, rgb)
 
 

@@ -1,0 +1,196 @@
+"""Which parts of each frame to hide, so that an object stays hidden when the detector misses it.
+
+Every detection is covered, with a margin. One that the next frame lacks is carried on along the
+optical flow, and one that the previous frame lacks is carried back, with a margin that widens.
+"""
+
+from collections import deque
+from dataclasses import dataclass, replace
+from typing import Generic, NamedTuple, TypeVar
+
+import numpy as np
+
+from ..core.boxes import Array, area, centre, clip_to, extent
+from ..core.detections import Detections
+from ..core.frames import DEFAULT_RATE, Frame, Rows
+from .flow import GreyFrame, opencv
+
+Item = TypeVar("Item")
+
+#: A miss exposes someone, while a wrong box only hides some background.
+DEFAULT_CONFIDENCE = 0.1
+_SURE = 0.3  # the score from which an object's loss is worth a person's time
+_MARGIN = 0.2  # on each side, as a share of the box's size
+_WIDENING = 0.03  # for each frame in which it is carried, as a share of the box's size
+_SLIP = 0.25  # and this share of the distance that it was carried
+_WIDEST = 1.0
+_AFTER, _BEFORE = 1.0, 0.5  # the seconds for which a box is carried forwards and backwards
+_FEWEST_FRAMES = 10  # or this many frames, if they last longer
+_MOST_BYTES = 512 << 20  # of waiting pixels, which is 21 frames of 4K
+_BETWEEN_REPORTS = 1.0  # seconds
+
+
+class Cover(NamedTuple):
+    """A box, or the mask that spans it, and the width in pixels of the margin round it."""
+
+    box: Array
+    margin: float
+    mask: Array | None = None
+
+
+class Covered(NamedTuple):
+    pixels: Array
+    covers: list[Cover]
+
+
+@dataclass(frozen=True, eq=False)
+class _Carried(Rows):
+    """Boxes on their way from the frame in which they were detected, at the time `seen`."""
+
+    boxes: Array
+    scores: Array
+    seen: Array
+    steps: Array
+    slack: Array  # the pixels by which the margin has widened
+
+    @classmethod
+    def of(cls, found: Detections, time: float) -> "_Carried":
+        zeros = np.zeros(len(found))
+        return cls(found.boxes.astype(float), found.scores, zeros + time, zeros, zeros)
+
+    def moved(self, start: GreyFrame, end: GreyFrame) -> "_Carried":
+        """The boxes in the neighbouring frame, without those that have left the picture."""
+        if not len(self):
+            return self
+        boxes = _carry(self.boxes, start, end)
+        distance = np.hypot(*(centre(boxes) - centre(self.boxes)).T)
+        slack = self.slack + _WIDENING * _size(boxes) + _SLIP * distance
+        slack = np.minimum(slack, _WIDEST * _size(boxes))
+        moved = replace(self, boxes=boxes, steps=self.steps + 1, slack=slack)
+        return moved[area(clip_to(_grown(boxes, moved.margins), end.size)) > 0]
+
+    def within(self, seconds: float, time: float) -> "_Carried":
+        return self[(np.abs(time - self.seen) <= seconds) | (self.steps <= _FEWEST_FRAMES)]
+
+    @property
+    def margins(self) -> Array:
+        return _MARGIN * _size(self.boxes) + self.slack
+
+    def covers(self) -> list[Cover]:
+        return list(map(Cover, self.boxes, self.margins.tolist()))
+
+
+@dataclass(frozen=True)
+class _Waiting(Generic[Item]):
+    item: Item
+    time: float
+    image: GreyFrame
+    found: _Carried
+    covers: list[Cover]
+
+
+class Covering(Generic[Item]):
+    """Takes the frames of one video in order, and gives each back later with what to hide in it.
+
+    Attributes:
+        lost: The times, in seconds, at which the detector lost an object inside the picture.
+    """
+
+    def __init__(self, confidence: float | None) -> None:
+        opencv()
+        self.confidence = DEFAULT_CONFIDENCE if confidence is None else confidence
+        self.lost: list[float] = []
+        self._waiting: deque[_Waiting[Item]] = deque()
+        self._carried = _Carried.of(Detections.none(), 0)
+
+    def add(
+        self, item: Item, frame: Frame, raw: Detections, image: GreyFrame
+    ) -> list[tuple[Item, Covered]]:
+        time = frame.index / DEFAULT_RATE if frame.time is None else frame.time
+        raw, steady = (self._usable(found) for found in (raw, frame.detections))
+        now = _Waiting(item, time, image, _Carried.of(raw, time), _covers(raw) + _covers(steady))
+        ready = self.flush() if image.cut else []
+        if self._waiting:
+            self._carry_backwards(now)
+            self._carry_forwards(now)
+        else:
+            self._carried = now.found
+        self._waiting.append(now)
+        while self._can_release():
+            ready.append(self._release())
+        return ready
+
+    def flush(self) -> list[tuple[Item, Covered]]:
+        return [self._release() for _ in range(len(self._waiting))]
+
+    def _usable(self, found: Detections) -> Detections:
+        found = found.at_least(self.confidence)
+        return found[np.isfinite(found.boxes).all(1) & (area(found.boxes) > 0)]
+
+    def _carry_forwards(self, now: _Waiting[Item]) -> None:
+        moved = self._carried.moved(self._waiting[-1].image, now.image)
+        same = _stands_for(moved.boxes, now.found.boxes)
+        missed = moved[~same.any(1)].within(_AFTER, now.time)
+        now.covers.extend(missed.covers())
+        is_new = not self.lost or now.time >= self.lost[-1] + _BETWEEN_REPORTS
+        if is_new and ((missed.steps == 1) & (missed.scores >= _SURE)).any():
+            self.lost.append(now.time)
+        best = np.where(same, moved.scores[:, None], 0).max(0, initial=0)
+        found = replace(now.found, scores=np.maximum(now.found.scores, best))
+        self._carried = _Carried.concatenate([found, missed])
+
+    def _carry_backwards(self, now: _Waiting[Item]) -> None:
+        carried, later = now.found, now
+        for earlier in reversed(self._waiting):
+            carried = carried.moved(later.image, earlier.image)
+            carried = carried[~_stands_for(carried.boxes, earlier.found.boxes).any(1)]
+            if not len(carried):
+                return
+            earlier.covers.extend(carried.covers())
+            later = earlier
+
+    def _can_release(self) -> bool:
+        first, last, count = self._waiting[0], self._waiting[-1], len(self._waiting)
+        if count > 1 and count * last.image.pixels.nbytes > _MOST_BYTES:
+            return True
+        return count > _FEWEST_FRAMES and last.time - first.time >= _BEFORE
+
+    def _release(self) -> tuple[Item, Covered]:
+        first = self._waiting.popleft()
+        return first.item, Covered(first.image.pixels, first.covers)
+
+
+def _covers(found: Detections) -> list[Cover]:
+    masks = found.masks if "masks" in found.fields else [None] * len(found)
+    margins = (_MARGIN * _size(found.boxes)).tolist()
+    return [
+        Cover(box, margin, mask if mask is not None and (mask > 0.5).any() else None)
+        for box, margin, mask in zip(found.boxes.astype(float), margins, masks)
+    ]
+
+
+def _stands_for(carried: Array, detected: Array) -> Array:
+    """Which detected box (column) is so like a carried one (row) that it can take its place."""
+    wide = _grown(detected, _MARGIN / 2 * _size(detected))
+    corners = (
+        np.maximum(carried[:, None], wide)[..., :2],
+        np.minimum(carried[:, None], wide)[..., 2:],
+    )
+    shared = area(np.concatenate(corners, -1))
+    return (shared >= 0.85 * area(carried)[:, None]) & (shared >= 0.5 * area(detected))
+
+
+def _size(boxes: Array) -> Array:
+    return np.sqrt(area(boxes))
+
+
+def _grown(boxes: Array, margins: Array) -> Array:
+    return boxes + margins[:, None] * [-1, -1, 1, 1]
+
+
+def _carry(boxes: Array, start: GreyFrame, end: GreyFrame) -> Array:
+    scale = start.grey.shape[1] / start.size[0]
+    grid = np.stack(np.meshgrid(*[np.linspace(0.25, 0.75, 4)] * 2), -1).reshape(-1, 2)
+    points = ((boxes[:, None, :2] + grid * extent(boxes)[:, None]) * scale).astype(np.float32)
+    moved = opencv().calcOpticalFlowPyrLK(start.grey, end.grey, points.reshape(-1, 2), None)[0]
+    return boxes + np.tile(np.median(moved.reshape(points.shape) - points, 1) / scale, 2)
