@@ -143,14 +143,11 @@ class Detections:
     def __getitem__(self, rows: Any) -> Detections:
         rows = [rows] if isinstance(rows, int | np.integer) else rows
         fields = {name: f.with_values(f.values[rows]) for name, f in self.fields.items()}
-        chosen = object.__new__(Detections)  # the lengths agree, and this is a hot path
-        vars(chosen).update(
-            boxes=self.boxes[rows],
-            scores=self.scores[rows],
-            labels=self.labels[rows],
-            fields=fields,
-        )
-        return chosen
+        return _unchecked(self.boxes[rows], self.scores[rows], self.labels[rows], fields)
+
+    def with_fields(self, fields: Mapping[str, Field]) -> Detections:
+        """A copy that has these fields and no others. Each must have a row for each box."""
+        return _unchecked(self.boxes, self.scores, self.labels, fields)
 
     def with_values(self, **changes: Any) -> Detections:
         """A copy in which these of `boxes`, `scores`, `labels` and the fields are replaced."""
@@ -190,6 +187,15 @@ def located(points: Array) -> Array:
 def visible_points(points: Array) -> Array:
     """Which points have a position and, if they come with a confidence, a high enough one."""
     return located(points) & (points[..., 2:] >= VISIBLE_CONFIDENCE).all(-1)
+
+
+def _unchecked(
+    boxes: Array, scores: Array, labels: Array, fields: Mapping[str, Field]
+) -> Detections:
+    """For hot paths, in which the lengths are known to agree."""
+    found = object.__new__(Detections)
+    vars(found).update(boxes=boxes, scores=scores, labels=labels, fields=fields)
+    return found
 
 
 def _as_field(name: str, value: Field | ArrayLike, before: Field | None) -> Field:

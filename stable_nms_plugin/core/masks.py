@@ -37,6 +37,13 @@ def paste_mask(mask: Array, box: Array, size: Size) -> Array:
     return image
 
 
+def regrid(masks: Array, boxes: Array, new_boxes: Array) -> Array:
+    """The same masks, in the same places of the image, on grids that span other boxes."""
+    result = np.zeros(masks.shape, np.float32)
+    _regrid(masks.astype(np.float32), boxes.astype(float), new_boxes.astype(float), result)
+    return result.astype(masks.dtype if masks.dtype.kind == "f" else float)
+
+
 def to_rle(mask: Array, box: Array, size: Size) -> dict[str, object]:
     """The mask in COCO's compressed run-length encoding, ready for JSON.
 
@@ -75,6 +82,24 @@ def _sample(mask: Array, box: Array, xs: Array, ys: Array, inside: Array) -> Non
             for row in range(len(ys)):
                 first = stretched[a, row]
                 inside[column, row] = first + weight * (stretched[b, row] - first) > 0.5
+
+
+@kernel
+def _regrid(masks: Array, boxes: Array, new_boxes: Array, result: Array) -> None:
+    count, rows, columns = masks.shape
+    for own in range(count):
+        mask, box, new = masks[own], boxes[own], new_boxes[own]
+        for row in range(rows):
+            y = (new[1] + (row + 0.5) / rows * (new[3] - new[1]) - box[1]) / (box[3] - box[1])
+            a, b, down = _neighbours(y, rows)
+            for column in range(columns if 0 <= y <= 1 else 0):
+                x = new[0] + (column + 0.5) / columns * (new[2] - new[0]) - box[0]
+                x /= box[2] - box[0]
+                if 0 <= x <= 1:
+                    c, d, across = _neighbours(x, columns)
+                    upper = mask[a, c] + across * (mask[a, d] - mask[a, c])
+                    lower = mask[b, c] + across * (mask[b, d] - mask[b, c])
+                    result[own, row, column] = upper + down * (lower - upper)
 
 
 @kernel

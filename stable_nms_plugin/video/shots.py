@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike
 
 from ..core.boxes import Array
 from ..core.detections import Detections
+from .fields import FieldKeeper
 from .flow import GreyFrame
 from .timeline import Timeline
 
@@ -18,7 +19,7 @@ class Shots:
     """
 
     def __init__(self, timeline: Callable[[int], Timeline], delay: int, strength: float) -> None:
-        self._timeline = timeline(0)
+        self._timeline, self._fields = timeline(0), FieldKeeper(strength)
 
     def add(
         self,
@@ -28,7 +29,11 @@ class Shots:
         time: float | None,
         image: ArrayLike | GreyFrame | None,
     ) -> None:
-        self._timeline.add(found, ids, size, time)
+        if "ids" in found.fields:
+            found = found.with_values(ids=None)
+        self._fields.check(found)
+        keys = self._timeline.add(found.with_fields({}), ids, size, time)
+        self._fields.add(found, keys, time)
 
     def pop(self) -> Detections:
-        return self._timeline.pop().with_values(keys=None)
+        return self._fields.pop(self._timeline.pop())

@@ -40,7 +40,7 @@ def test_every_field_travels_by_its_kind(delay):
     assert results[7].names.tolist() == ["6c", "6a", "5b"]
     assert_allclose(results[7].keypoints, BOXES[[2, 0, 1], None, :2] + 5)
     assert results[5].masks.dtype == np.float16 and results[7].boxes.dtype == np.float32
-    assert 0.5 < results[5].masks.min() < 0.8
+    assert_allclose(results[5].masks, 1)
 
 
 def test_a_field_may_be_missing_from_some_frames():
