@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from ..core.boxes import Array, Size, area, clip_to
+from ..core.boxes import Array, Size, clip_to, extent
 from ..core.detections import Detections
+from ..core.jit import kernel
 from ..core.overlap import assign, overlaps
 
 _VIDEO_LINK_IOU = 0.3  # low, because the motion between video frames is not known
@@ -16,7 +17,8 @@ def confident(
     """The detections that a user would see: over the threshold, and in the picture."""
     detections = detections.at_least(score_threshold)
     boxes = detections.boxes if size is None else clip_to(detections.boxes, size)
-    return detections[np.isfinite(detections.boxes).all(1) & (area(boxes) > 0)]
+    good = np.isfinite(detections.boxes.sum(1)) & (extent(boxes).min(1) > 0)
+    return detections if good.all() else detections[good]
 
 
 def link(tracks: Detections, detections: Detections, threshold: float) -> tuple[Array, Array]:
@@ -32,25 +34,30 @@ def link(tracks: Detections, detections: Detections, threshold: float) -> tuple[
 class VideoLinker:
     """Gives each detection of one video a track number. Only the live tracks are kept.
 
-    `ids` are their numbers in rising order, and `unseen` the frames since each was last detected.
+    `ids` are their numbers in rising order. After each frame, `kept` says which of the tracks
+    before it are still live, and `rows` gives each detection's place among the live tracks.
     """
 
     def __init__(self) -> None:
-        self.ids = self.unseen = np.zeros(0, np.int64)
+        self.ids = self.rows = self._unseen = np.zeros(0, np.int64)
+        self.kept = np.zeros(0, bool)
         self._latest, self._count = Detections.none(), 0
 
     def add(self, detections: Detections) -> Array:
         """The track of each detection of the next frame."""
-        live = self.unseen < _VIDEO_GAP
-        plain = Detections(detections.boxes, detections.scores, detections.labels)
-        rows, new = link(self._latest[live], plain, _VIDEO_LINK_IOU)
-        born = np.arange(self._count, self._count + new.sum())
+        kept = self.kept = self._unseen < _VIDEO_GAP
+        live = self._latest[kept]
+        rows = self.rows = _closest_first(overlaps(detections, live), _VIDEO_LINK_IOU)
+        new = rows >= len(live)
+        born = np.arange(self._count, self._count + np.count_nonzero(new))
         self._count += len(born)
-        self._latest = Detections.concatenate([self._latest[live], plain[new]])
-        self._latest.boxes[rows] = plain.boxes
-        self.ids = np.append(self.ids[live], born)
-        self.unseen = np.append(self.unseen[live] + 1, born)
-        self.unseen[rows] = 0
+        self.ids = np.concatenate([self.ids[kept], born])
+        self._unseen = np.concatenate([self._unseen[kept] + 1, born])
+        self._unseen[rows] = 0
+        boxes = np.concatenate([live.boxes, detections.boxes[new]])
+        boxes[rows] = detections.boxes
+        labels = np.concatenate([live.labels, detections.labels[new]])
+        self._latest = Detections(boxes, np.empty(len(boxes)), labels)
         return self.ids[rows]
 
 
@@ -60,3 +67,21 @@ def shared_rows(*frames: Array) -> list[Array]:
     for ids in frames[1:]:
         shared = np.intersect1d(shared, ids, assume_unique=True)
     return [np.intersect1d(ids, shared, True, return_indices=True)[1] for ids in frames]
+
+
+@kernel
+def _closest_first(overlap: Array, threshold: float) -> Array:
+    """Each row's column, taking the largest overlaps first. The other rows get new columns."""
+    count, width = overlap.shape
+    flat = overlap.ravel()
+    close = np.flatnonzero(flat >= threshold)
+    columns, taken = np.full(count, -1), np.zeros(width, np.bool_)
+    for pair in close[np.argsort(-flat[close], kind="mergesort")]:
+        row, column = pair // width, pair % width
+        if columns[row] < 0 and not taken[column]:
+            columns[row], taken[column] = column, True
+    for row in range(count):
+        if columns[row] < 0:
+            columns[row] = width
+            width += 1
+    return columns

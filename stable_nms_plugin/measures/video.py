@@ -3,15 +3,17 @@
 Both measures take one frame at a time, and their memory does not grow with the video's length.
 """
 
+import math
 from collections import deque
 from collections.abc import Sequence
-from typing import TypedDict
+from typing import NamedTuple, TypedDict
 
 import numpy as np
 
-from ..core.boxes import Array, Size, area, centre, extent
+from ..core.boxes import Array, Size, area, centre
 from ..core.detections import Detections, visible_points
 from ..core.frames import Frame, by_sequence
+from ..core.jit import kernel
 from ..core.overlap import best_pairs, overlaps
 from .linking import VideoLinker, confident, shared_rows
 from .shapes import mask_change
@@ -20,6 +22,19 @@ _LAG_SPAN = 4  # frames on each side over which an object's velocity is taken
 _MOVING = 0.15  # box sizes that an object must travel in that time, which is well over its jitter
 _LAG_IOU = 0.1  # low, so that a box that trails far behind is still counted
 _LEAST_TRAVEL = 0.1  # box sizes: keeps a few noisy boxes in a still scene from deciding the lag
+
+# A track's row holds its last two boxes and the sums of their squared bends, each as the centre,
+# the scale, the ratio and the four edges. Three counts of frames follow.
+_VALUES = 8
+_OLDER, _LAST, _SQUARES = range(0, 3 * _VALUES, _VALUES)
+_BENDS, _IN_A_ROW, _UNSEEN, _COLUMNS = range(3 * _VALUES, 3 * _VALUES + 4)
+_CHANGES, _STEPS, _TRACKS, _BOXES = range(4)
+
+
+class _Seen(NamedTuple):
+    ids: Array
+    found: Detections
+    time: float | None
 
 
 class VideoFigures(TypedDict):
@@ -42,37 +57,42 @@ class VideoSteadiness:
 
     def __init__(self, score_threshold: float | None) -> None:
         self._threshold = score_threshold
-        self._changes = self._steps = self._tracks = self._boxes = 0
+        self._counts = np.zeros(4, np.int64)
         # For each jitter: its sum over the finished tracks, weighted by length, and the weight.
         self._totals = {name: np.zeros(2) for name in ("box", "pixels", "points", "mask")}
         self._start_video()
 
-    def add(self, detections: Detections, size: Size | None = None) -> None:
-        found, linker = confident(detections, self._threshold, size), self._linker
-        before, unseen = linker.ids, linker.unseen
-        ids = linker.add(found)
-        self._end_tracks(np.setdiff1d(before, linker.ids, assume_unique=True))
-        gaps = unseen[np.isin(before, ids)]
-        appeared = (len(ids) - len(gaps)) * bool(self._recent)
-        vanished = int((linker.unseen == 1).sum())
-        # A return after a gap adds the frames in between, less the step counted when it vanished.
-        self._changes += appeared + vanished + int((gaps > 0).sum())
-        self._steps += appeared + vanished + int(np.maximum(gaps, 1).sum())
-        self._tracks += len(ids) - len(gaps)
-        self._boxes += len(ids)
-        self._recent.append((ids, found))
+    def add(
+        self, detections: Detections, size: Size | None = None, time: float | None = None
+    ) -> None:
+        """Take the next frame. With its `time`, in any unit, a dropped frame adds no jitter."""
+        found, linker, recent = (
+            confident(detections, self._threshold, size),
+            self._linker,
+            self._recent,
+        )
+        before, ids = linker.ids, linker.add(found)
+        self._end_tracks(before, ~linker.kept)
+        recent.append(_Seen(ids, found, time))
+        born = np.zeros((len(linker.ids) - np.count_nonzero(linker.kept), _COLUMNS))
+        self._tracks = np.concatenate([self._tracks[linker.kept], born])
+        weights = _bend_weights([seen.time for seen in recent])
+        boxes = np.ascontiguousarray(found.boxes, np.float64)
+        _advance(self._tracks, linker.rows, boxes, weights, len(recent) > 1, self._counts)
         self._add_masks()
-        self._add_bends()
+        if len(recent) == 3 and all(seen.found.points is not None for seen in recent):
+            self._add_points(weights)
 
     def end_video(self) -> None:
         """The next frame will be the first of another video."""
-        self._end_tracks(self._linker.ids)
+        self._end_tracks(self._linker.ids, np.ones(len(self._tracks), bool))
         self._start_video()
 
     def figures(self) -> VideoFigures:
         """End the video, and sum up all videos so far."""
         self.end_video()
-        flicker = self._changes / self._steps if self._steps else None
+        changes, steps, tracks, boxes = self._counts.tolist()
+        flicker = changes / steps if steps else None
         box, pixels, points, mask = (
             float(total / weight) if weight else None for total, weight in self._totals.values()
         )
@@ -83,19 +103,19 @@ class VideoSteadiness:
             "jitter_pixels": pixels,
             "landmark_jitter": points,
             "mask_jitter": mask,
-            "tracks": self._tracks,
-            "boxes": self._boxes,
+            "tracks": tracks,
+            "boxes": boxes,
         }
 
     def _start_video(self) -> None:
         self._linker = VideoLinker()
-        self._recent: deque[tuple[Array, Detections]] = deque(maxlen=3)
-        # For each live track, the sums of squared second differences, with their counts.
-        self._box_sums: dict[int, Array] = {}
+        self._recent: deque[_Seen] = deque(maxlen=3)
+        self._tracks = np.zeros((0, _COLUMNS))  # one row for each of the linker's live tracks
+        # For each live track, the sums of its points' squared bends, with their counts.
         self._point_sums: dict[int, Array] = {}
 
     def _add_masks(self) -> None:
-        (ids, found), (last_ids, last) = (
+        (ids, found, _), (last_ids, last, _) = (
             self._recent[-1],
             self._recent[max(len(self._recent) - 2, 0)],
         )
@@ -106,41 +126,25 @@ class VideoSteadiness:
                 change = mask_change(last.masks[old], moved, found.masks[new], found.boxes[new])
                 self._totals["mask"] += (change, 1) if np.isfinite(change) else 0
 
-    def _add_bends(self) -> None:
-        if len(self._recent) < 3:
+    def _add_points(self, weights: Array) -> None:
+        rows = shared_rows(*(seen.ids for seen in self._recent))
+        if not len(rows[0]):
             return
-        rows = shared_rows(*(ids for ids, _ in self._recent))
-        tracks = self._recent[0][0][rows[0]].tolist()
-        if not tracks:
-            return
-        boxes = np.array([found.boxes[own] for (_, found), own in zip(self._recent, rows)], float)
-        width, height = np.moveaxis(np.log(extent(boxes)), -1, 0)
-        bends = np.column_stack(
-            [
-                _bend(centre(boxes)) / extent(boxes[1]),
-                _bend((width + height) / 2),
-                _bend(width - height),
-                _bend(boxes),
-                np.ones(len(tracks)),
-            ]
-        )
-        _accumulate(self._box_sums, tracks, bends**2)
-        points = [p[own] for (_, d), own in zip(self._recent, rows) if (p := d.points) is not None]
-        if len(points) == 3:
-            seen = visible_points(np.array(points)).all(0)
-            moves = _bend(np.array(points, float)[..., :2]) / np.sqrt(area(boxes[1]))[:, None, None]
-            squares = np.where(seen, (moves**2).sum(-1), 0)
-            _accumulate(self._point_sums, tracks, np.stack([squares, seen], 1))
+        found = [seen.found[own] for seen, own in zip(self._recent, rows)]
+        points = np.array([one.points for one in found], float)
+        visible = visible_points(points).all(0)
+        bends = np.tensordot(weights, points[..., :2], 1)
+        squares = np.where(visible, (bends**2).sum(-1) / area(found[1].boxes)[:, None], 0)
+        tracks = self._recent[0].ids[rows[0]].tolist()
+        for track, sums in zip(tracks, np.stack([squares, visible], 1)):
+            self._point_sums[track] = self._point_sums.get(track, 0) + sums
 
-    def _end_tracks(self, tracks: Array) -> None:
-        for track in tracks.tolist():
-            if (sums := self._box_sums.pop(track, None)) is not None:
-                noise, count = np.sqrt(sums[:-1] / sums[-1] / 6), sums[-1]
-                self._totals["box"] += noise[:4].sum() * count, count
-                self._totals["pixels"] += noise[4:].mean() * count, count
+    def _end_tracks(self, ids: Array, ended: Array) -> None:
+        _add_noise(self._tracks, ended, self._totals["box"], self._totals["pixels"])
+        for track in ids[ended].tolist() if self._point_sums else ():
             if (sums := self._point_sums.pop(track, None)) is not None and sums[1].any():
                 squares, counts = sums[:, sums[1] > 0]
-                self._totals["points"] += np.sqrt(squares / counts / 6) @ counts, counts.sum()
+                self._totals["points"] += np.sqrt(squares / counts) @ counts, counts.sum()
 
 
 class Lag:
@@ -193,7 +197,8 @@ def video_steadiness(frames: Sequence[Frame], score_threshold: float | None) -> 
     measure = VideoSteadiness(score_threshold)
     for video in by_sequence(frames):
         for frame in video:
-            measure.add(frame.detections, frame.size)
+            time = frame.index if frame.time is None else frame.time
+            measure.add(frame.detections, frame.size, time)
         measure.end_video()
     return measure.figures()
 
@@ -212,10 +217,57 @@ def lag(
     return measure.frames
 
 
-def _bend(values: Array) -> Array:
-    return values[0] - 2 * values[1] + values[2]
+def _bend_weights(times: list[float | None]) -> Array:
+    """The weights of three frames that cancel steady motion, and leave noise at its own size."""
+    known = [time for time in times if time is not None]
+    first, second = 1.0, 1.0
+    if len(known) == 3 and known[0] < known[1] < known[2]:
+        first, second = known[1] - known[0], known[2] - known[1]
+    weights = second, -first - second, first
+    return np.array(weights) / math.hypot(*weights)
 
 
-def _accumulate(sums: dict[int, Array], tracks: list[int], values: Array) -> None:
-    for track, value in zip(tracks, values):
-        sums[track] = sums.get(track, 0) + value
+@kernel
+def _advance(
+    tracks: Array, rows: Array, boxes: Array, weights: Array, started: bool, counts: Array
+) -> None:
+    """Give the tracks at `rows` their next boxes. `started` is false in a video's first frame."""
+    tracks[:, _UNSEEN] += 1
+    for row, box in zip(rows, boxes):
+        track = tracks[row]
+        gap = int(track[_UNSEEN]) - 1
+        if track[_IN_A_ROW] == 0:
+            counts[_CHANGES] += started
+            counts[_STEPS] += started
+            counts[_TRACKS] += 1
+        else:  # a return adds the frames in between, less the step counted when it vanished
+            counts[_CHANGES] += gap > 0
+            counts[_STEPS] += max(gap, 1)
+        track[_IN_A_ROW], track[_UNSEEN] = 1 if gap else track[_IN_A_ROW] + 1, 0
+        width, height = box[2] - box[0], box[3] - box[1]
+        x, y, scale = (box[0] + box[2]) / 2, (box[1] + box[3]) / 2, np.log(width * height) / 2
+        values = x, y, scale, np.log(width / height), box[0], box[1], box[2], box[3]
+        sizes = track[_LAST + 6] - track[_LAST + 4], track[_LAST + 7] - track[_LAST + 5]
+        for column in range(_VALUES):
+            older, last, value = track[_OLDER + column], track[_LAST + column], values[column]
+            if track[_IN_A_ROW] >= 3:
+                bend = weights[0] * older + weights[1] * last + weights[2] * value
+                track[_SQUARES + column] += (bend / sizes[column] if column < 2 else bend) ** 2
+            track[_OLDER + column], track[_LAST + column] = last, value
+        track[_BENDS] += track[_IN_A_ROW] >= 3
+    for track in tracks:
+        counts[_CHANGES] += track[_UNSEEN] == 1
+        counts[_STEPS] += track[_UNSEEN] == 1
+    counts[_BOXES] += len(rows)
+
+
+@kernel
+def _add_noise(tracks: Array, ended: Array, box: Array, pixels: Array) -> None:
+    for row in range(len(tracks)):
+        count = tracks[row, _BENDS]
+        if ended[row] and count:
+            for column in range(4):
+                box[0] += np.sqrt(tracks[row, _SQUARES + column] * count)
+                pixels[0] += np.sqrt(tracks[row, _SQUARES + 4 + column] * count) / 4
+            box[1] += count
+            pixels[1] += count

@@ -1,0 +1,124 @@
+"""Which of the baseline's boxes a setting leaves out or adds, in video that has no labels.
+
+A filter lowers flicker by dropping boxes. That is a gain if they were false, and a loss if they
+were objects. Without labels, the two are told apart by how long the baseline keeps finding them.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple, TypedDict
+
+import numpy as np
+
+from ..core.boxes import Array
+from ..core.detections import Detections
+from ..core.frames import Frame, by_sequence
+from ..core.overlap import overlaps
+from .linking import VideoLinker, confident
+from .trajectories import mean
+
+#: A track is an object if the baseline finds it in this many frames, and is brief otherwise.
+LASTING = 5
+_FIRST_FRAMES = 3  # in a row; a track is late if it is shown in none of them
+_SHOWN_IOU = 0.5
+_TRACE_IOU = 0.3
+_TRACE_SPAN = 3  # frames on each side in which a box of the baseline accounts for a setting's box
+
+
+class HidingFigures(TypedDict):
+    """`brief`, `lost` and `added` are numbers of boxes, as shares of the baseline's."""
+
+    brief: float | None
+    lost: float | None
+    added: float | None
+    late_tracks: float | None
+    drift: float | None
+
+
+class Dropped(NamedTuple):
+    """A box of the baseline that a setting does not show."""
+
+    frame: Frame
+    found: Detections
+    brief: bool
+
+
+class BaselineTracks:
+    """The baseline's confident boxes, each with its track, in order of frames."""
+
+    def __init__(self, frames: Sequence[Frame], score_threshold: float | None) -> None:
+        self._threshold, self._videos = score_threshold, by_sequence(frames)
+        self._frames = [frame for video in self._videos for frame in video]
+        ids = []
+        for number, video in enumerate(self._videos):
+            linker = VideoLinker()
+            ids += [(number << 32) + linker.add(self._confident(frame)) for frame in video]
+        self._steps = np.repeat(np.arange(len(ids)), list(map(len, ids)))
+        _, self._tracks, lengths = np.unique(
+            np.concatenate(ids), return_inverse=True, return_counts=True
+        )
+        self._lasting = lengths[self._tracks] >= LASTING
+        self._openings = self._first_frames()
+
+    @property
+    def objects(self) -> int:
+        """The number of tracks that could be late."""
+        return len(self._openings)
+
+    def figures(self, output: Sequence[Frame]) -> HidingFigures:
+        overlap, added = self._compare(output)
+        shown, count = overlap >= _SHOWN_IOU, len(overlap)
+        brief, lost = (int((~shown & kind).sum()) for kind in (~self._lasting, self._lasting))
+        return {
+            "brief": brief / count if count else None,
+            "lost": lost / count if count else None,
+            "added": added / count if count else None,
+            "late_tracks": mean(1.0 - shown[self._openings].any(1)),
+            "drift": mean(1 - overlap[shown & self._lasting]),
+        }
+
+    def dropped(self, output: Sequence[Frame], most: int) -> list[Dropped]:
+        """One box from each of the first `most` tracks of each kind that lose any."""
+        missing, chosen = self._compare(output)[0] < _SHOWN_IOU, []
+        for brief in True, False:
+            rows = np.flatnonzero(missing & (self._lasting != brief))
+            for row in np.sort(rows[np.unique(self._tracks[rows], return_index=True)[1]])[:most]:
+                frame = self._frames[self._steps[row]]
+                place = row - np.searchsorted(self._steps, self._steps[row])
+                chosen.append(Dropped(frame, self._confident(frame)[place], brief))
+        return chosen
+
+    def _confident(self, frame: Frame) -> Detections:
+        return confident(frame.detections, self._threshold, frame.size)
+
+    def _first_frames(self) -> Array:
+        """For each lasting track, the rows of its first boxes in consecutive frames."""
+        order = np.argsort(self._tracks, kind="stable")
+        rows = order[np.arange(len(order) - _FIRST_FRAMES + 1)[:, None] + range(_FIRST_FRAMES)]
+        first, last = rows[:, 0], rows[:, -1]
+        in_a_row = self._steps[last] - self._steps[first] == _FIRST_FRAMES - 1
+        rows = rows[in_a_row & (self._tracks[first] == self._tracks[last]) & self._lasting[first]]
+        return rows[np.unique(self._tracks[rows[:, 0]], return_index=True)[1]]
+
+    def _compare(self, output: Sequence[Frame]) -> tuple[Array, int]:
+        """Each box's largest overlap with the output, and the number of boxes that are added.
+
+        Several boxes may share one in the output, since a duplicate that is removed is no loss.
+        """
+        shown = {(f.sequence, f.index): _classless(self._confident(f)) for f in output}
+        best, added, nothing = [], 0, Detections.none()
+        for video in self._videos:
+            for place, frame in enumerate(video):
+                own = shown.get((frame.sequence, frame.index), nothing)
+                overlap = overlaps(_classless(self._confident(frame)), own)
+                best.append(overlap.max(1, initial=0))
+                if len(new := own[overlap.max(0, initial=0) < _TRACE_IOU]):
+                    near = video[max(place - _TRACE_SPAN, 0) : place + _TRACE_SPAN + 1]
+                    boxes = np.concatenate([one.detections.boxes for one in near])
+                    traces = overlaps(new, Detections(boxes, np.empty(len(boxes))))
+                    added += int((traces.max(1, initial=0) < _TRACE_IOU).sum())
+        return np.concatenate(best), added
+
+
+def _classless(found: Detections) -> Detections:
+    """A box whose class was voted down is still shown."""
+    return Detections(found.boxes, found.scores)
