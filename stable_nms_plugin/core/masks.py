@@ -29,6 +29,11 @@ def mask_on_grid(mask: Array, box: Array, xs: Array, ys: Array) -> Array:
     return inside
 
 
+def mask_at(mask: Array, box: Array, places: Array, size: Size) -> Array:
+    """The mask's probability at each of `(P, 2)` places, or NaN for one outside the picture."""
+    return _at(mask.astype(np.float32), box.astype(float), places.astype(np.float32), *size)
+
+
 def paste_mask(mask: Array, box: Array, size: Size) -> Array:
     """The mask as a `(height, width)` array of booleans."""
     window, inside = mask_window(mask, box, size)
@@ -84,22 +89,37 @@ def _sample(mask: Array, box: Array, xs: Array, ys: Array, inside: Array) -> Non
                 inside[column, row] = first + weight * (stretched[b, row] - first) > 0.5
 
 
+@inlined
+def _value(mask: Array, box: Array, x: float, y: float) -> float:
+    x, y = (x - box[0]) / (box[2] - box[0]), (y - box[1]) / (box[3] - box[1])
+    if not (0 <= x <= 1 and 0 <= y <= 1):
+        return 0.0
+    a, b, down = _neighbours(y, mask.shape[0])
+    c, d, across = _neighbours(x, mask.shape[1])
+    upper = mask[a, c] + across * (mask[a, d] - mask[a, c])
+    lower = mask[b, c] + across * (mask[b, d] - mask[b, c])
+    return upper + down * (lower - upper)
+
+
+@kernel
+def _at(mask: Array, box: Array, places: Array, width: int, height: int) -> Array:
+    values = np.empty(len(places), np.float32)
+    for row in range(len(places)):
+        x, y = places[row, 0], places[row, 1]
+        values[row] = _value(mask, box, x, y) if 0 <= x <= width and 0 <= y <= height else np.nan
+    return values
+
+
 @kernel
 def _regrid(masks: Array, boxes: Array, new_boxes: Array, result: Array) -> None:
     count, rows, columns = masks.shape
     for own in range(count):
         mask, box, new = masks[own], boxes[own], new_boxes[own]
         for row in range(rows):
-            y = (new[1] + (row + 0.5) / rows * (new[3] - new[1]) - box[1]) / (box[3] - box[1])
-            a, b, down = _neighbours(y, rows)
-            for column in range(columns if 0 <= y <= 1 else 0):
-                x = new[0] + (column + 0.5) / columns * (new[2] - new[0]) - box[0]
-                x /= box[2] - box[0]
-                if 0 <= x <= 1:
-                    c, d, across = _neighbours(x, columns)
-                    upper = mask[a, c] + across * (mask[a, d] - mask[a, c])
-                    lower = mask[b, c] + across * (mask[b, d] - mask[b, c])
-                    result[own, row, column] = upper + down * (lower - upper)
+            y = new[1] + (row + 0.5) / rows * (new[3] - new[1])
+            for column in range(columns):
+                x = new[0] + (column + 0.5) / columns * (new[2] - new[0])
+                result[own, row, column] = _value(mask, box, x, y)
 
 
 @kernel
