@@ -9,10 +9,10 @@ from ..core.detections import Detections, Kind, located, visible_points
 from .flow import GreyFrame, opencv
 
 _SIDE = 4  # a box is followed by a square grid of points, this many on each side
-_INNER = 0.6  # the share of the box's width and height that the grid spans
-_WINDOW, _LEVELS = 9, 3  # of the Lucas-Kanade method, in pixels of `GreyFrame.grey` and halvings
+_INNER = 0.7  # the share of the box's width and height that the grid spans
+_WINDOW, _LEVELS = 8, 3  # of the Lucas-Kanade method, in pixels of `GreyFrame.grey` and halvings
 _ROUND_TRIP = 1.0  # in those pixels, how far a point may end from its start, there and back
-_MOST_GROWTH = 1.1  # of a box's sides from one frame to the next
+_LOST = 0.2  # the trust under which a guess is better than the flow
 
 _STEPS = ((np.arange(_SIDE) + 0.5) / _SIDE - 0.5) * _INNER
 _GRID = np.dstack(np.meshgrid(_STEPS, _STEPS)).reshape(-1, 2)
@@ -23,42 +23,61 @@ class Carried(NamedTuple):
 
     The trust is the share of the box's points that come back to their place when they are followed
     there and back. It is near 1 for a textured object in plain view, and falls when the object is
-    blurred, turns, is covered or leaves the picture. At 0, the box has not moved.
+    blurred, turns, is covered or leaves the picture.
     """
 
     found: Detections
     trust: Array
 
 
-def carry(found: Detections, start: GreyFrame, end: GreyFrame) -> Carried:
-    """Move the detections of `start` to where their objects are in `end`.
+def carry(
+    found: Detections,
+    start: GreyFrame,
+    end: GreyFrame,
+    guesses: Array | None = None,
+    followed: Array | None = None,
+) -> Carried:
+    """Move the detections of `start` to where their objects are in `end`, before it or after it.
 
-    `end` is the next frame or the one before. Each box is shifted and scaled as the points in it
-    are, and is not clipped to the picture. A mask moves with its box. A keypoint follows the flow
-    at its own place, or else its box. Rows, scores and the other fields stay as they are.
+    Each box moves by the median of its points' moves, so that those on the background or on a
+    swinging limb are outvoted. It keeps its size, since the flow's estimate of that does more harm
+    than good, and it is not clipped to the picture. A mask moves with its box. A keypoint follows
+    the flow at its own place, or else its box. Rows, scores and other fields stay as they are.
+
+    Args:
+        guesses: `(N, 2)`, the move of each box if the flow loses it. By default it stays.
+        followed: `(N,)`, which boxes are worth the time. The others have a trust of 0.
     """
-    if not len(found) or start.size != end.size:
-        return Carried(found, np.zeros(len(found)))
-    boxes = found.boxes.astype(np.float64)
-    middles = centre(boxes)[:, None]
-    offsets = extent(boxes)[:, None] * _GRID
     points = {n: f.values for n, f in found.fields.items() if f.kind is Kind.POINTS}
     visible = [np.where(visible_points(p)[..., None], p[..., :2], np.nan) for p in points.values()]
-    moves = follow(np.concatenate([middles + offsets, *visible], 1), start, end)
-    grid, *own_moves = np.split(moves, np.cumsum([len(_GRID), *(v.shape[1] for v in visible)]), 1)
-    shift, growth = _shift_and_growth(offsets, grid)
+    places = np.concatenate([points_in(found.boxes), *visible], 1)
+    if followed is not None:
+        places[~followed] = np.nan
+    grid, *own_moves = np.split(
+        follow(places, start, end), np.cumsum([len(_GRID), *(v.shape[1] for v in visible)]), 1
+    )
+    shifts, trust = median_move(grid), np.isfinite(grid[..., 0]).mean(1)
+    if guesses is not None:
+        shifts[trust < _LOST] = guesses[trust < _LOST]
+    moved = shifted(found, shifts)
+    for name, moves in zip(points, own_moves):
+        moved.fields[name].values[..., :2] += np.nan_to_num(moves - shifts[:, None])
+    return Carried(moved, trust)
 
-    def with_box(places: Array) -> Array:
-        return shift + growth * (places - middles)
 
-    corners = boxes.reshape(-1, 2, 2)
-    changes = {"boxes": (corners + with_box(corners)).reshape(-1, 4)}
-    for (name, values), own in zip(points.items(), own_moves):
-        moved = values.astype(np.result_type(values, np.float32))
-        step = np.where(np.isnan(own), with_box(values[..., :2]), own)
-        moved[..., :2] += np.where(located(values)[..., None], step, 0)
-        changes[name] = moved
-    return Carried(found.with_values(**changes), np.isfinite(grid[..., 0]).mean(1))
+def shifted(found: Detections, shifts: Array) -> Detections:
+    """A copy in which each box has moved by its row of `(N, 2)` shifts, with its points."""
+    changes = {"boxes": found.boxes + np.tile(shifts, 2)}
+    for name, field in found.fields.items():
+        if field.kind is Kind.POINTS:
+            changes[name] = points = field.values.astype(np.result_type(field.values, np.float32))
+            points[..., :2] += located(points)[..., None] * shifts[:, None]
+    return found.with_values(**changes)
+
+
+def points_in(boxes: Array) -> Array:
+    """The `(N, P, 2)` points by which boxes are followed."""
+    return centre(boxes)[:, None] + extent(boxes)[:, None] * _GRID
 
 
 def follow(points: Array, start: GreyFrame, end: GreyFrame) -> Array:
@@ -66,7 +85,7 @@ def follow(points: Array, start: GreyFrame, end: GreyFrame) -> Array:
     cv2, scale = opencv(), np.divide(start.grey.shape[::-1], start.size)
     moves = np.full(points.shape, np.nan)
     inside = ((points >= 0) & (points <= start.size)).all(-1)
-    if not inside.any():
+    if start.size != end.size or not inside.any():
         return moves
     options = {
         "winSize": (_WINDOW, _WINDOW),
@@ -81,21 +100,9 @@ def follow(points: Array, start: GreyFrame, end: GreyFrame) -> Array:
     return moves
 
 
-def _shift_and_growth(offsets: Array, moves: Array) -> tuple[Array, Array]:
-    """For each box, the move of its centre and the share by which it grows.
-
-    Both are medians, so that points on the background or on a swinging limb are outvoted.
-    """
-    first, second = np.triu_indices(len(_GRID), 1)
-    apart = offsets[:, first] - offsets[:, second]
-    with np.errstate(invalid="ignore", divide="ignore"):
-        stretch = ((moves[:, first] - moves[:, second]) * apart).sum(-1) / (apart**2).sum(-1)
-    growth = _median(stretch[..., None]).clip(1 / _MOST_GROWTH - 1, _MOST_GROWTH - 1)
-    return _median(moves - growth * offsets), growth
-
-
-def _median(values: Array) -> Array:
-    """Along the second axis, without NaN, and 0 if that leaves none. `nanmedian` is far slower."""
-    ordered, count = np.sort(values, 1), np.isfinite(values).sum(1, keepdims=True)
-    low, high = (np.take_along_axis(ordered, n // 2, 1) for n in (count - 1, count))
-    return np.nan_to_num((low + high) / 2)
+def median_move(moves: Array) -> Array:
+    """For each box, the median of those `(N, P, 2)` moves that are known, or 0 if none is."""
+    ordered, count = np.sort(moves, 1), np.isfinite(moves[..., 0]).sum(1)  # nanmedian is far slower
+    rows = np.arange(len(moves))
+    middle = (ordered[rows, (count - 1) // 2] + ordered[rows, count // 2]) / 2
+    return np.where(count[:, None] > 0, middle, 0)

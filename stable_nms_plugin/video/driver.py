@@ -1,21 +1,21 @@
 """The one driver of `VideoStabilizer`, which the commands and the hosts' own loops all use."""
 
-import math
 from collections import deque
-from collections.abc import Mapping
-from typing import Any, Generic, Literal, TypeVar
+from typing import Generic, TypeVar
 
 import numpy as np
 
-from ..core.boxes import Array, area, clip_to
-from ..core.detections import Detections, Kind, located
+from ..core.detections import Detections
 from ..core.errors import InputError
-from ..core.frames import Frame
+from ..core.frames import DEFAULT_RATE, Frame
+from .cuts import CutFinder
+from .filling import Filler
 from .flow import GreyFrame
+from .options import StabilizerOptions
+from .schedule import Every as Every
 from .stabilizer import VideoStabilizer
 
 Item = TypeVar("Item")
-Every = int | Literal["auto"]
 
 
 class Driver(Generic[Item]):
@@ -25,22 +25,21 @@ class Driver(Generic[Item]):
     with the frame's final detections. With a delay or with skipped frames, that happens in a later
     call, so `flush` must follow the last frame.
 
+    Skipped frames are filled in first, so the stabiliser sees the video at its full rate.
+
     Args:
         options: Those of `VideoStabilizer`, or None to leave the detections as they are.
-        every: The detector runs on one frame in this many, and the others are filled in.
 
     Attributes:
         cuts: The sequence and the index of each frame that starts a new shot.
     """
 
-    def __init__(self, options: Mapping[str, Any] | None, every: int = 1) -> None:
-        self._every, self._stabilizer = every, None
-        if options is not None:  # a delay counts frames of the video, which must all wait in memory
-            delay = math.ceil(VideoStabilizer(**options).delay / every)
-            self._stabilizer = VideoStabilizer(**{**options, "delay": delay})
-        self._waiting: deque[Item] = deque()
+    def __init__(self, options: StabilizerOptions | None, every: Every = 1) -> None:
+        self._stabilizer = None if options is None else VideoStabilizer(**options)
+        self._cut_finder, self._filler = CutFinder(), Filler()
+        self._items: deque[tuple[Item, bool]] = deque()  # each with whether it was skipped
+        self._unfilled: list[tuple[Frame, GreyFrame | None]] = []
         self._last: Frame | None = None
-        self._recent: list[Detections] = []
         self.cuts: list[tuple[int, int]] = []
 
     def add(
@@ -48,7 +47,8 @@ class Driver(Generic[Item]):
     ) -> list[tuple[Item, Detections]]:
         """Take the next frame, and return those that are now ready.
 
-        A frame of another sequence starts a new video. An index that is left out is a gap.
+        A frame of another sequence starts a new video. An index that is left out is a gap. The
+        detections of a `skipped` frame are not read.
         """
         last, ready = self._last, []
         if last is not None and last.sequence != frame.sequence:
@@ -56,64 +56,42 @@ class Driver(Generic[Item]):
         elif last is not None and frame.index <= last.index:
             raise InputError(f"frame {frame.index} of video {frame.sequence} arrived out of order")
         self._last = frame
-        self._waiting.append(item)
-        steady: Detections | None = None if skipped else frame.detections
-        if steady is not None and self._stabilizer:
-            steady = self._stabilizer.update(steady, size=frame.size, time=frame.time, image=image)
-        return ready if steady is None else ready + self._up_to(steady)
+        self._items.append((item, skipped))
+        if cut := self._cut_finder.is_cut(image):
+            self.cuts.append((frame.sequence, frame.index))
+            ready += self._steady_skipped(self._filler.finish())
+        if skipped:
+            self._filler.skip(frame, image)
+            # Dense flow in every frame would cost the stabiliser much of what skipping saves.
+            self._unfilled.append((frame, image if cut else None))
+            return ready
+        ready += self._steady_skipped(self._filler.reach(frame, image))
+        return ready + self._steady(frame.detections, frame, image)
 
     def flush(self) -> list[tuple[Item, Detections]]:
         """End the video, and return the frames that are still waiting."""
-        ready = []
+        ready = self._steady_skipped(self._filler.finish())
         if self._stabilizer:
-            ready = [one for steady in self._stabilizer.flush() for one in self._up_to(steady)]
+            ready += map(self._with_item, self._stabilizer.flush())
             self._stabilizer.reset()
-        for step in range(1, len(self._waiting) + 1):  # objects keep their last velocity
-            assert self._last and self._last.size
-            moved = _towards(self._recent[-1], self._recent[0], -step / self._every)
-            moved = moved.with_values(boxes=clip_to(moved.boxes, self._last.size))
-            ready.append((self._waiting.popleft(), moved[area(moved.boxes) > 0]))
-        self._last, self._recent = None, []
+        self._last, self._cut_finder = None, CutFinder()
         return ready
 
-    def _up_to(self, steady: Detections) -> list[tuple[Item, Detections]]:
-        results = [
-            _towards(previous, steady, share)
-            if share <= 0.5
-            else _towards(steady, previous, 1 - share)
-            for previous in self._recent[-1:]
-            for share in np.arange(1, self._every) / self._every
-        ]
-        self._recent = [*self._recent[-1:], steady]
-        return [(self._waiting.popleft(), found) for found in [*results, steady]]
+    def _steady_skipped(self, filled: list[Detections]) -> list[tuple[Item, Detections]]:
+        frames, self._unfilled = zip(filled, self._unfilled, strict=True), []
+        return [one for found, moment in frames for one in self._steady(found, *moment)]
 
+    def _steady(
+        self, found: Detections, frame: Frame, image: GreyFrame | None
+    ) -> list[tuple[Item, Detections]]:
+        if self._stabilizer is None:
+            return [self._with_item(found)]
+        time = frame.index / DEFAULT_RATE if frame.time is None else frame.time
+        steady = self._stabilizer.update(found, size=frame.size, time=time, image=image)
+        return [] if steady is None else [self._with_item(steady)]
 
-def _towards(found: Detections, other: Detections, share: float) -> Detections:
-    """Move each object by `share` of the way to where `other` has the same id.
-
-    A negative share moves it the opposite way, and changes positions only.
-    """
-    if found.ids is None or other.ids is None:
-        return found
-    ids, rows, other_rows = np.intersect1d(found.ids, other.ids, return_indices=True)
-    rows, other_rows = rows[ids >= 0], other_rows[ids >= 0]
-
-    def mixed(own: Array, theirs: Array, share: float) -> Array:
-        result = own.astype(np.result_type(own, np.float16))
-        step = share * (theirs[other_rows] - result[rows])
-        result[rows] += np.nan_to_num(step)
-        return result
-
-    changes = {
-        "boxes": mixed(found.boxes, other.boxes, share),
-        "scores": mixed(found.scores, other.scores, max(share, 0)),
-    }
-    for name in found.fields.keys() & other.fields.keys() if len(rows) else ():
-        own, theirs = found.fields[name].values, other.fields[name].values
-        if found.fields[name].kind is Kind.AVERAGED:
-            changes[name] = mixed(own, theirs, max(share, 0))
-        elif found.fields[name].kind is Kind.POINTS:
-            theirs = np.where(located(theirs)[..., None], theirs, np.nan)
-            theirs[..., 2:] = np.nan  # a confidence stays as it is
-            changes[name] = np.where(located(own)[..., None], mixed(own, theirs, share), own)
-    return found.with_values(**changes)
+    def _with_item(self, found: Detections) -> tuple[Item, Detections]:
+        item, skipped = self._items.popleft()
+        if skipped and self._stabilizer:  # no box here is a row of the detector's
+            found = found.with_values(indices=np.full(len(found), -1))
+        return item, found

@@ -1,0 +1,168 @@
+"""The detections of frames that the detector skipped, from those of the frames around them.
+
+The detections at each end are carried through the skipped frames to the other end. Two whose paths
+overlap are one object, and are blended. An object that is seen at one end only fades out. Without
+pixels or OpenCV, the same steps give straight lines.
+"""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from ..core.boxes import Array, area, centre, clip_to, extent
+from ..core.detections import Detections, Kind, visible_points
+from ..core.frames import Frame
+from ..core.masks import regrid
+from ..core.overlap import best_pairs, overlaps
+from .carrying import carry, shifted
+from .flow import GreyFrame, has_opencv
+
+# To bound the time, the flow follows the best boxes and those that score nearly as much.
+_BEST, _NEARLY = 16, 0.25  # a number of boxes, and a share of the highest score
+_SAME_OBJECT = 0.25  # the least mean IoU of two paths
+_OTHER_LABEL = 0.6  # what the IoU of two boxes counts for if their labels differ
+_REACH = 0.7  # the share by which a box that the flow did not follow is enlarged for linking
+_LEAST_SCORE = 1e-9  # lets a score of 0 act as a weight
+_FADE = 1.5  # the power of the distance by which a score fades. Over 1, it falls slowly at first.
+
+
+class Moment(NamedTuple):
+    frame: Frame
+    image: GreyFrame | None
+
+
+class _Path(NamedTuple):
+    """The detections of one end in each frame from that end on, and the mean trust in each."""
+
+    found: list[Detections]
+    trust: Array
+
+
+class Filler:
+    """Takes the frames of one shot in order, and gives detections for those that were skipped."""
+
+    def __init__(self) -> None:
+        self._has_flow = has_opencv()
+        self._moments: list[Moment] = []  # the last detected frame, and those skipped since
+        self._speeds: Array | None = None  # of its boxes, in pixels for each frame
+
+    def skip(self, frame: Frame, image: GreyFrame | None) -> None:
+        self._moments.append(Moment(frame.with_detections(Detections.none()), image))
+
+    def reach(self, frame: Frame, image: GreyFrame | None) -> list[Detections]:
+        """Take a detected frame, and return the detections of those that were skipped before it."""
+        moments, speeds = [*self._moments, Moment(frame, image)], self._speeds
+        self._moments, self._speeds = moments[-1:], None
+        if len(moments) < 3:
+            return []
+        ahead, back = self._path(moments, speeds), self._path(moments[::-1], None)
+        old, new = _link(ahead, back)
+        first, self._speeds = moments[0].frame, np.zeros((len(frame.detections), 2))
+        span = frame.index - first.index
+        way = centre(frame.detections.boxes[new]) - centre(first.detections.boxes[old])
+        self._speeds[new] = way / span
+        return [
+            _in_picture(_join(before, after, old, new, (own.index - first.index) / span), own)
+            for (own, _), before, after in zip(moments[1:-1], ahead.found[1:], back.found[-2::-1])
+        ]
+
+    def finish(self) -> list[Detections]:
+        """End the shot, and return the detections of the skipped frames at its end."""
+        moments, speeds = self._moments, self._speeds
+        self._moments, self._speeds = [], None
+        if len(moments) < 2:
+            return []
+        path = self._path(moments, speeds).found
+        return [_in_picture(found, frame) for found, (frame, _) in zip(path[1:], moments[1:])]
+
+    def _path(self, moments: Sequence[Moment], speeds: Array | None) -> _Path:
+        """Carry the first frame's detections on. A box that the flow loses keeps its speed."""
+        found = moments[0].frame.detections
+        speeds = np.zeros((len(found), 2)) if speeds is None else speeds
+        followed = found.scores >= _NEARLY * found.scores.max(initial=0)
+        followed[np.argsort(-found.scores, kind="stable")[:_BEST]] = True
+        path, trust = [found], np.zeros(len(found))
+        for start, end in pairwise(moments):
+            frames = abs(end.frame.index - start.frame.index)
+            if self._has_flow and start.image and end.image:
+                found, step = carry(found, start.image, end.image, speeds * frames, followed)
+                trust += step / (len(moments) - 1)
+            else:
+                found = shifted(found, speeds * frames)
+            speeds = (centre(found.boxes) - centre(path[-1].boxes)) / frames
+            path.append(found)
+        return _Path(path, trust)
+
+
+def _link(ahead: _Path, back: _Path) -> tuple[Array, Array]:
+    """The rows at the first end and at the last that are the same object."""
+
+    def enlarged(path: _Path, step: int) -> Detections:
+        found = path.found[step]
+        margin = extent(found.boxes) * (1 - path.trust[:, None]) * _REACH / 2
+        return Detections(found.boxes + np.hstack([-margin, margin]), found.scores)
+
+    first, last, steps = ahead.found[0], back.found[0], len(ahead.found) - 1
+    overlap = np.mean(
+        [overlaps(enlarged(ahead, n), enlarged(back, steps - n)) for n in (0, steps // 2, steps)], 0
+    )
+    overlap *= np.where(first.labels[:, None] == last.labels, 1, _OTHER_LABEL)
+    weaker = np.minimum(first.scores[:, None], last.scores).clip(_LEAST_SCORE)
+    worth = (overlap > _SAME_OBJECT) * overlap * np.sqrt(np.nan_to_num(weaker))
+    if first.ids is not None and last.ids is not None:  # a tracker's ids overrule the overlap
+        tracked = (first.ids[:, None] >= 0) & (last.ids >= 0)
+        same = tracked & (first.ids[:, None] == last.ids)
+        worth[tracked | same.any(0) | same.any(1, keepdims=True)] = 0
+        worth[same] = 1
+    return best_pairs(worth)
+
+
+def _join(
+    before: Detections, after: Detections, old: Array, new: Array, share: float
+) -> Detections:
+    """One frame's detections from those of both ends, at this share of the way to the second."""
+    if share > 0.5:
+        return _join(after, before, new, old, 1 - share)
+    parts = [_blend(before[old], after[new], share)]
+    for found, linked, distance in (before, old, share), (after, new, 1 - share):
+        alone = found[np.delete(np.arange(len(found)), linked)]
+        parts.append(alone.with_values(scores=alone.scores * (1 - distance**_FADE)))
+    return Detections.concatenate(parts).by_score()
+
+
+def _blend(near: Detections, far: Detections, share: float) -> Detections:
+    """The mean of linked rows, in which the nearer end and the higher score count more.
+
+    What can't be averaged, such as the label, is that of the nearer end.
+    """
+    scores = (1 - share) * near.scores + share * far.scores
+    weights = (share * (far.scores + _LEAST_SCORE) / (scores + _LEAST_SCORE)).astype(np.float32)
+
+    def mixed(own: Array, theirs: Array) -> Array:
+        exact = own.astype(np.result_type(own, np.float32))  # NumPy is slow in half precision
+        step = weights.reshape(-1, *[1] * (own.ndim - 1)) * (theirs - exact)
+        return np.where(np.isnan(step), exact, exact + step).astype(np.result_type(own, np.float16))
+
+    changes = {"boxes": mixed(near.boxes, far.boxes), "scores": scores}
+    for name in near.fields.keys() & far.fields.keys() if len(near) else ():
+        own, theirs = near.fields[name].values, far.fields[name].values
+        if near.fields[name].kind is Kind.AVERAGED:
+            changes[name] = mixed(own, theirs)
+        elif near.fields[name].kind is Kind.POINTS:
+            both = visible_points(own) & visible_points(theirs)
+            changes[name] = np.where(both[..., None], mixed(own, theirs), own)
+    return near.with_values(**changes)
+
+
+def _in_picture(found: Detections, frame: Frame) -> Detections:
+    """Clip the boxes, without squeezing their masks, and drop those that have left."""
+    if frame.size is None:
+        return found
+    found = found[area(clip_to(found.boxes, frame.size)) > 0]
+    boxes = clip_to(found.boxes, frame.size)
+    if "masks" in found.fields:  # the indexing above has copied them
+        clipped = (boxes != found.boxes).any(1)
+        found.masks[clipped] = regrid(found.masks[clipped], found.boxes[clipped], boxes[clipped])
+    return found.with_values(boxes=boxes)
