@@ -99,12 +99,30 @@ class Dataset:
     def noting(self, *notes: str) -> "Dataset":
         return replace(self, notes=(*self.notes, *map(printable, notes)))
 
+    def noting_plain_shapes(self) -> "Dataset":
+        """Say so if objects of this video are in no track, which a negative id stands for."""
+        counted = (truth.ids[truth.roles == Role.OBJECT.value] for truth in self._truths())
+        plain = np.concatenate([[], *counted]) < 0
+        if not plain.any():
+            return self
+        need = "The stability error (SE) needs tracks, which follow an object from frame to frame"
+        if plain.all():
+            return replace(self, tracked=False).noting(
+                f"{need}. The labels are plain shapes, so they are used only for accuracy."
+            )
+        return self.noting(
+            f"{need}. {plain.sum():,} of the {len(plain):,} labelled boxes are plain shapes,"
+            " which count only for accuracy."
+        )
+
     def without_labels(self) -> "Dataset":
         clips = [
             replace(clip, pictures=[replace(p, truth=None, size=None) for p in clip.pictures])
             for clip in self.clips
         ]
-        return replace(self, clips=clips, classes=None, class_ids=None, any_class=False)
+        return replace(
+            self, clips=clips, classes=None, class_ids=None, any_class=False, tracked=True
+        )
 
     def as_scored(self, detections: Detections) -> Detections:
         """The detections as the measures must see them, after they have been steadied."""
@@ -161,7 +179,7 @@ class Dataset:
         raise InputError(" ".join([message, *self.notes]))
 
     def _truths(self) -> Iterator[Truth]:
-        return (p.truth for clip in self.clips for p in clip.pictures if p.truth is not None)
+        return (p.truth for clip in self.clips for p in clip.pictures if p.truth)
 
     def _has_objects(self) -> bool:
         return any((truth.roles == Role.OBJECT).any() for truth in self._truths())

@@ -1,4 +1,4 @@
-"""Hiding objects in a video. `video/covering.py` decides where, and this module replaces the pixels.
+"""Hiding objects in a video. `video/covering.py` decides where, and this replaces the pixels.
 
 A blur of a fixed width leaves a large face recognisable, and a weak one can be undone. So a region
 is reduced to the mean colours of a few cells, however large it is, and painted from those alone.

@@ -1,4 +1,4 @@
-"""Boxes under a warp."""
+"""Labels and detections under a warp."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -8,6 +8,8 @@ import numpy as np
 from ..core.boxes import Array, Size, area, centre, clip_to, extent
 from ..core.detections import Detections, Kind, located
 from ..core.frames import Truth
+from ..core.rle import rle_of_polygon
+from ..core.skeletons import skeleton_of
 from .warps import move_points
 
 LABEL_STYLES = ("tight", "corners")
@@ -42,7 +44,15 @@ def move_truth(truth: Truth, move: Callable[[Array], Array], canvas: Size, style
     with np.errstate(invalid="ignore", divide="ignore"):
         areas = truth.areas * (moved_area / area(truth.boxes)).round(9) * visible(whole, canvas)
     stays = (area(truth.boxes) > 0) & (visible(whole, canvas) >= MIN_VISIBLE)
-    return replace(truth, boxes=clip_to(whole, canvas), areas=areas, outlines=None)[stays]
+    sides = corners[:, [1, 3]] - corners[:, :1]
+    return replace(
+        truth,
+        boxes=clip_to(whole, canvas),
+        areas=areas,
+        outlines=None,
+        masks=_move_masks(truth, move, canvas),
+        keypoints=_move_keypoints(truth.keypoints, move, canvas, np.linalg.det(sides).sum() < 0),
+    )[stays]
 
 
 def visible(boxes: Array, canvas: Size) -> Array:
@@ -66,6 +76,39 @@ def move_detections(detections: Detections, homography: Array) -> Detections:
             known = located(points)
             points[known, :2] = move_points(points[known, :2], homography)
     return detections.with_values(boxes=move_boxes(detections.boxes, homography), **moved)
+
+
+def _move_masks(truth: Truth, move: Callable[[Array], Array], canvas: Size) -> Array | None:
+    """Draw each mask again from its polygon. A mask that has none is left out."""
+    if truth.masks is None or truth.outlines is None:
+        return None
+    masks = np.full(len(truth), None, object)
+    pairs = enumerate(zip(truth.masks, truth.outlines))
+    polygons = {row: points for row, (mask, points) in pairs if mask and points is not None}
+    if polygons:
+        ends = np.cumsum([len(points) for points in polygons.values()])
+        moved = np.split(move(np.concatenate(list(polygons.values()))), ends[:-1])
+        masks[list(polygons)] = [rle_of_polygon(points, canvas) for points in moved]
+    return masks
+
+
+def _move_keypoints(
+    points: Array | None, move: Callable[[Array], Array], canvas: Size, mirrored: bool
+) -> Array | None:
+    """A point that leaves the canvas loses its label. A mirror swaps left and right."""
+    if points is None or not points.size:
+        return points
+    places = move(points[..., :2].reshape(-1, 2)).reshape(len(points), -1, 2)
+    labelled = (points[..., 2] > 0) & ((places >= 0) & (places <= canvas)).all(-1)
+    moved = np.where(labelled[..., None], np.dstack([places, points[..., 2]]), 0)
+    if not mirrored:
+        return moved
+    names, limbs = skeleton_of(points.shape[1])
+    if not limbs:  # it is not known which points change places
+        return np.zeros_like(moved)
+    other = {"left": "right", "right": "left"}
+    twins = ("_".join(other.get(word, word) for word in name.split("_")) for name in names)
+    return moved[:, list(map(names.index, twins))]
 
 
 def _unit_shape(outline: Array | None) -> Array:

@@ -3,7 +3,7 @@ from numpy.testing import assert_allclose
 
 from stable_nms_plugin.core.errors import InputError
 from stable_nms_plugin.core.frames import Role
-from stable_nms_plugin.io.discover import read_dataset, read_video_frames
+from stable_nms_plugin.io.discover import read_dataset, read_video_pictures
 from tests.io.layouts import cvat, image, write
 
 
@@ -57,8 +57,23 @@ def test_tracks_with_exported_frames(tmp_path, names):
     files = [image(tmp_path / "images" / names.format(n)) for n in range(4)]
     (clip,) = read_dataset(tmp_path).clips
     assert (lefts(clip), clip.files) == ([[1], [2, 50], [], []], files)
-    assert [picture.truth.ids.tolist() for picture in clip.pictures[:2]] == [[0], [0, 1]]
-    assert [path for path, _ in read_video_frames(tmp_path, ["car"])] == files
+    assert [picture.truth.ids.tolist() for picture in clip.pictures[:2]] == [[0], [0, -2]]
+    assert [picture.path for picture, _ in read_video_pictures(tmp_path, ["car"])] == files
+
+
+def test_images_are_sorted_as_text_with_a_note(tmp_path):
+    cvat(tmp_path / "annotations.xml", track(box(0, 1), box(1, 2)), task(stop=2))
+    files = [image(tmp_path / f"images/shot_{n}.png") for n in (10, 8, 9)]
+    dataset = read_dataset(tmp_path)
+    assert dataset.clips[0].files == files and dataset.tracked
+    assert "shot_10.png comes before shot_8.png" in dataset.notes[0]
+
+
+def test_plain_shapes_are_not_tracks(tmp_path):
+    shapes = track(box(0, 1, keyframe=1), box(1, 1, 1, keyframe=1)) + track(box(1, 1, keyframe=1))
+    dataset = read_dataset(cvat(tmp_path / "annotations.xml", shapes, task()))
+    assert lefts(dataset.clips[0]) == [[1], [1], [], []]
+    assert dataset.moving and not dataset.tracked and "needs tracks" in dataset.notes[0]
 
 
 def test_a_missing_frame_does_not_shift_the_others(tmp_path):
@@ -75,9 +90,9 @@ def test_each_export_is_paired_with_its_video_file(tmp_path):
     a, b, _ = (write(tmp_path / name) for name in ("a.mp4", "b.MOV", "c.mp4"))
     dataset = read_dataset(tmp_path)
     assert [(c.name, c.video, len(c.pictures)) for c in dataset.clips] == [("a", a, 4), ("b", b, 4)]
-    assert dataset.notes == ("Only the labelled data was read, and not these videos: c.mp4.",)
+    assert dataset.notes[-1] == "Only the labelled data was read, and not these videos: c.mp4."
     with pytest.raises(InputError, match="needs image files"):
-        read_video_frames(tmp_path, ["car"])
+        read_video_pictures(tmp_path, ["car"])
 
 
 def test_a_late_start_a_step_and_key_frames_alone(tmp_path):

@@ -5,9 +5,8 @@ import pytest
 
 from stable_nms_plugin.core.errors import InputError
 from stable_nms_plugin.core.frames import Role
-from stable_nms_plugin.io.discover import read_dataset
+from stable_nms_plugin.io.discover import read_dataset, read_video_pictures
 from stable_nms_plugin.io.labels.mot import read_mot
-from stable_nms_plugin.io.results.mot import match_mot_results
 
 CLEAN = "1,7,11,21,30.5,40,1,1,1\n3,7,13,21,30.5,40,1,1,1\n"
 BOXES = [[[10, 20, 40.5, 60]], [], [[12, 20, 42.5, 60]]]
@@ -60,11 +59,6 @@ def labels(folder, text):
     return read_mot(folder, [file])
 
 
-def results(dataset, text, notes=None):
-    path = saved(dataset.path / "r.txt", text)
-    return match_mot_results(path, dataset, [] if notes is None else notes)[0]
-
-
 def walk(frames, offset=0, tail="1,1,1", left=0):
     return "".join(f"{n + offset},1,{left + 5 * n},10,40,80,{tail}\n" for n in frames)
 
@@ -73,19 +67,7 @@ def walk(frames, offset=0, tail="1,1,1", left=0):
 def test_files_as_people_save_them(tmp_path, form):
     pictures = labels(tmp_path, FORMS[form]).clips[0].pictures
     assert [picture.truth.objects.boxes.tolist() for picture in pictures] == BOXES
-    assert pictures[0].truth.ids == pictures[2].truth.ids
-    for text in (CLEAN, FORMS["from zero"]):
-        found = results(labels(tmp_path, text), FORMS[form])
-        assert {n: one.boxes.tolist() for n, one in found.items()} == {0: BOXES[0], 2: BOXES[2]}
-        assert found[0].scores == 1
-
-
-def test_any_score_is_a_score_and_no_results_are_results(tmp_path):
-    dataset = labels(tmp_path, CLEAN)
-    rows = "".join(f"2,-1,1,1,5,5,{score}\n" for score in (-3, 0, 80))
-    assert results(dataset, rows)[1].scores.tolist() == [-3, 0, 80]
-    assert results(dataset, "frame,id,x,y,w,h,class,conf\n1,1,1,1,5,5,0,0.9")[0].scores == 0.9
-    assert results(dataset, "") == results(dataset, "frame,id,x,y,w,h\n") == {}
+    assert (pictures[0].truth.ids == pictures[2].truth.ids) == (form != "supervision")  # no ids
 
 
 @pytest.mark.parametrize("padding", ["", ",-1"])
@@ -124,76 +106,102 @@ def test_bad_labels_are_named(tmp_path, text, message):
         labels(tmp_path, text)
 
 
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ("9,1,1,1,5,5", "line 1: frame 9 is past the end"),
-        ("loading the model\nerror: out of memory\n", "holds no results"),
-        ("video,frame,x,y,w,h\na,1,1,1,5,5\nb,1,1,1,5,5", r"several videos \(a, b\)"),
-        ("1,1,9,9,-5,-5,1", "zero or negative"),
-        ("1,1,.1,.2,.3,.4,1", "fractions of the picture"),
-        ("1,1,1,1,5,5,0,0.9", "cannot tell which column is the score"),
-        ("1,1,1,1,5,5,0.9,2,-1,-1", r"none of its classes \(2\)"),
-    ],
-)
-def test_bad_results_are_named(tmp_path, text, message):
-    with pytest.raises(InputError, match=f"r.txt.*{message}"):
-        results(labels(tmp_path, CLEAN), text)
-
-
-@pytest.mark.parametrize("labels_from", [0, 1])
-@pytest.mark.parametrize("results_from", [0, 1])
-def test_the_labels_show_how_frames_count_when_the_file_does_not(
-    tmp_path, labels_from, results_from
-):
-    dataset, notes = labels(tmp_path, walk(range(6), labels_from)), []
-    found = results(dataset, walk(range(1, 5), results_from), notes)
-    assert list(found) == [1, 2, 3, 4]
-    assert len(notes) == (results_from == 0)
-
-
-def test_a_note_says_so_when_the_labels_do_not_show_it_either(tmp_path):
-    still, notes = "".join(f"{n},1,1,1,5,5\n" for n in (1, 2, 3)), []
-    assert list(results(labels(tmp_path, still), "2,1,1,1,5,5", notes)) == [1]
-    assert "counted from 1" in notes[0]
-
-
-def test_a_real_tracker_that_counts_from_0_and_misses_both_ends(data, tmp_path):
-    dataset = read_dataset(data / "mot/MOT16-11")
-    rows = np.loadtxt(dataset.path / "results.txt", delimiter=",")
-    rows = rows[(rows[:, 0] > 1) & (rows[:, 0] < 900)]
-    for shift in (0, 1):
-        np.savetxt(tmp_path / "r.txt", rows - np.eye(10)[0] * shift)
-        (found,) = match_mot_results(tmp_path / "r.txt", dataset, [])
-        assert (min(found), max(found)) == (1, 898)
-
-
-@pytest.mark.parametrize(("person", "other"), [(0, 1), (0, 2), (1, 3), ("person", "car")])
-def test_other_classes_are_not_scored_as_people(tmp_path, person, other):
-    notes, rows = [], f"1,1,1,1,5,5,0.9,{person},-1,-1\n1,2,1,1,5,5,0.8,{other},-1,-1\n"
-    assert results(labels(tmp_path, CLEAN), rows, notes)[0].scores.tolist() == [0.9]
-    assert f"({other})" in notes[-1]
-
-
 def test_classes_of_ones_own(tmp_path):
     saved(tmp_path / "gt/labels.txt", "car\r\nbus\r\nperson\r\n")
     rows = "".join(f"1,{n},{100 * n},1,50,50,1,{n},1\n" for n in (1, 2, 3))
     dataset = labels(tmp_path, rows)
     assert dataset.classes == ("car", "bus", "person")
     assert dataset.clips[0].pictures[0].truth.objects.labels.tolist() == [0, 1, 2]
-    for name in (3, 2, "Person"):
-        assert results(dataset, f"1,1,300,1,50,50,0.9,{name}")[0].labels == 2
-    for tail, message in ("", "does not say which class"), (",0", "do not follow the order"):
-        with pytest.raises(InputError, match=message):
-            results(dataset, f"1,1,300,1,50,50,0.9{tail}")
+    assert dataset.clips[0].pictures[0].truth.boxes[0, 0] == 99
+    assert "pixels were counted from 1" in dataset.notes[0]
 
 
 def test_each_video_of_mot17_counts_once(tmp_path):
     for video in ("MOT17-02", "MOT17-04"):
         for detector in ("DPM", "FRCNN", "SDP"):
             saved(tmp_path / f"train/{video}-{detector}/gt/gt.txt", CLEAN)
-        saved(tmp_path / f"found/{video}-SDP.txt", CLEAN)
     dataset = read_dataset(tmp_path)
     assert [clip.name for clip in dataset.clips] == ["MOT17-02-FRCNN", "MOT17-04-FRCNN"]
     assert "counted once" in dataset.notes[0]
-    assert list(map(len, match_mot_results(tmp_path / "found", dataset, []))) == [2, 2]
+
+
+def test_the_frame_rate_is_that_of_seqinfo_or_of_the_option(tmp_path):
+    saved(tmp_path / "gt/gt.txt", CLEAN)
+    saved(tmp_path / "seqinfo.ini", "[Sequence]\nframeRate=7\nseqLength=4\n")
+    assert [read_dataset(tmp_path, rate=rate).clips[0].rate for rate in (None, 10)] == [7, 10]
+    frames = [frame for _, frame in read_video_pictures(tmp_path, ["person"])]
+    assert [frame.time for frame in frames] == [0, 1 / 7, 2 / 7, 3 / 7]
+    with pytest.raises(InputError, match="--kind images can't take effect"):
+        read_dataset(tmp_path, kind="images")
+
+
+def from_cvat(folder, rows, names=()):
+    """Each row is a frame, an id and a left edge."""
+    saved(folder / "gt/labels.txt", "person")
+    saved(
+        folder / "gt/gt.txt", "".join(f"{f},{n},{x}.0,1.5,5.0,5.0,1,1,1.0\r\n" for f, n, x in rows)
+    )
+    for name in names:
+        saved(folder / f"img1/{name}.png", "")
+    return read_dataset(folder)
+
+
+@pytest.mark.parametrize(
+    ("names", "first_row", "frames"),
+    [
+        (["frame_000000", "frame_000005", "frame_000010"], 2, [0, 5, 10]),
+        (["shot_0011", "shot_0012", "shot_0013"], 2, [10, 11, 12]),
+        (["shot_10", "shot_8", "shot_9"], 2, [0, 1, 2]),
+        (["day/dawn", "day/noon", "night/dusk"], 2, [0, 1, 2]),
+        (["0", "1", "2"], 1, [0, 1, 2]),
+        (["8", "9", "10"], 9, [7, 8, 9]),
+    ],
+)
+def test_each_row_of_cvat_finds_its_image(tmp_path, names, first_row, frames):
+    dataset = from_cvat(tmp_path, [(first_row, 1, 20), (first_row + 1, 1, 30)], names)
+    (clip,) = dataset.clips
+    assert clip.files == [tmp_path / f"img1/{name}.png" for name in names]
+    assert [p.truth.boxes[:, :2].tolist() for p in clip.pictures] == [[], [[20, 1.5]], [[30, 1.5]]]
+    assert clip.frame_numbers == frames and dataset.tracked
+    assert ["shot_10.png comes before" in note for note in dataset.notes] == [True] * (
+        "shot_8" in names
+    )
+
+
+def test_images_that_cvat_s_rows_cannot_be_joined_to(tmp_path):
+    with pytest.raises(InputError, match="has 2 images, but frame 3 has labels"):
+        from_cvat(tmp_path / "few", [(3, 1, 20)], ["a", "b"])
+    with pytest.raises(InputError, match="two of them the same frame"):
+        from_cvat(tmp_path / "mixed", [(1, 1, 20)], ["2", "b"])
+    (clip,) = from_cvat(tmp_path / "numbered", [(1, 1, 20), (2, 1, 30)], ["1", "3"]).clips
+    assert [file.exists() for file in clip.files] == [True, False, True]
+
+
+@pytest.mark.parametrize("track", [[], [(1, 1, 90), (2, 1, 90)]])
+def test_an_id_of_minus_one_links_nothing(tmp_path, track):
+    dataset = from_cvat(tmp_path, [(1, -1, 20), (1, -1, 60), (2, -1, 20), *track])
+    ids = np.concatenate([picture.truth.ids for picture in dataset.clips[0].pictures])
+    assert len(set(ids[ids < 0])) == 3 and dataset.tracked == bool(track)
+    assert "needs tracks" in dataset.notes[0]
+
+
+VISDRONE = (
+    "1,0,101,1,80,60,0,0,0,0\n1,1,21,11,20,30,1,1,0,0\n1,2,61,11,30,20,1,4,0,1\n"
+    "1,3,121,11,30,20,1,4,1,2\n2,1,22,11,20,30,1,1,0,0\n"
+)
+
+
+def test_visdrone_has_classes_and_regions_that_are_ignored_for_each(tmp_path):
+    for split in ("train", "val"):
+        file = saved(tmp_path / f"VisDrone2019-MOT-{split}/annotations/{split}.txt", VISDRONE)
+        frame = saved(file.parent.parent / f"sequences/{split}/0000001.jpg", "")
+    for dataset in read_dataset(tmp_path), read_dataset(file.parents[1]), read_mot(file, [file]):
+        assert (dataset.classes, dataset.class_ids) == (("pedestrian", "car"), ("1", "4"))
+        (clip,) = dataset.clips
+        truth = clip.pictures[0].truth
+        assert (clip.files[0], truth.labels.tolist()) == (frame, [0, 1, 1, 0, 1])
+        assert list(truth.roles) == [Role.OBJECT] * 2 + [Role.IGNORED] + [Role.CROWD] * 2
+        assert truth.boxes[[0, -1]].tolist() == [[20, 10, 40, 40], [100, 0, 180, 60]]
+    saved(file, VISDRONE + "3,1,1,1,5,5,1,40,0,0")
+    with pytest.raises(InputError, match="line 6: the eighth column looks like VisDrone's"):
+        read_dataset(tmp_path)

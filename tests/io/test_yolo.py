@@ -1,7 +1,9 @@
+import numpy as np
 import pytest
 from PIL import Image
 
 from stable_nms_plugin.core.errors import InputError
+from stable_nms_plugin.core.rle import rle_of_pixels
 from stable_nms_plugin.io.discover import read_dataset
 from tests.io.layouts import image, write
 
@@ -33,6 +35,25 @@ def first_truth(dataset):
 def test_boxes_polygons_and_keypoints(tmp_path, rows, config):
     truth = first_truth(read_dataset(folder_with(tmp_path, rows, config)))
     assert truth.boxes.tolist() == [[20, 15, 60, 25]]
+
+
+@pytest.mark.parametrize(
+    ("points", "shape", "flag"),
+    [("0.1 0.5 1 0.3 0.3 0", "[2, 3]", 1), ("0.1 0.5 0 0", "[2, 2]", 2)],
+)
+def test_keypoints_are_kept(tmp_path, points, shape, flag):
+    folder_with(tmp_path, f"{BOX} {points}\n{BOX}", f"nc: 1\nkpt_shape: {shape}")
+    truth = first_truth(read_dataset(tmp_path))
+    assert truth.keypoints.tolist() == [[[8, 20, flag], [0, 0, 0]], [[0, 0, 0]] * 2]
+    assert truth.masks is None
+
+
+def test_a_polygon_is_kept_as_a_mask(tmp_path):
+    rows = f"0 0.25 0.25 0.75 0.25 0.75 0.5 0.5 0.5 0.5 1 0.25 1\n{BOX}"
+    mask, none = first_truth(read_dataset(folder_with(tmp_path, rows))).masks
+    expected = np.zeros((40, 80), bool)
+    expected[10:20, 20:60] = expected[20:, 20:40] = True
+    assert (mask, none) == (rle_of_pixels(expected), None)
 
 
 def test_fractions_are_of_the_upright_image(tmp_path):
@@ -76,6 +97,8 @@ def test_files_without_a_partner_are_named(tmp_path):
         (f"{BOX}\n0 40 20 40 10", "nc: 1", "a.txt, line 2: coordinates must be fractions"),
         (f"{BOX} 0.9", "nc: 1", "line 1: has 6 columns.*score"),
         (f"{BOX} 0 0", "nc: 1\nkpt_shape: [2, 3]", "has 7 columns.*11 with keypoints"),
+        (f"{BOX} 30 20", "nc: 1\nkpt_shape: [1, 2]", "line 1: coordinates must be fractions"),
+        (BOX, "nc: 1\nkpt_shape: [2, 4]", "2 or 3 values each"),
         ("0,0.5,0.5,0.5,0.5", "nc: 1", "separated by spaces"),
         ("cat" + BOX[1:], "nc: 1", "the class must be a finite number"),
         ("1" + BOX[1:], "names: [cat]", r"class 1 is outside 0 to 0, the classes in .*data.yaml"),

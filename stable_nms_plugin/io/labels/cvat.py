@@ -47,7 +47,22 @@ def read_cvat(path: Path, files: list[Path], split: str | None) -> Dataset:
                 raise InputError(f"{other} and {export.path} label the same data. Pass one of them")
             clips.append(clip)
     dataset = Dataset(path, clips, tuple(classes), exports[0].moving, label_files=tuple(files))
-    return dataset.noting(*(note for export in exports for note in export.notes))
+    notes = (note for export in exports for note in export.notes)
+    return dataset.noting(*notes).noting_plain_shapes()
+
+
+def in_task_order(images: list[Path], notes: list[str]) -> list[Path]:
+    """Unless it is told otherwise, CVAT sorts a task's images as text. No export says which."""
+    as_text = sorted(images, key=str)
+    for first, natural in zip(as_text, images):
+        if first != natural:
+            notes.append(
+                f"The images in {first.parent} were put in CVAT's default order, which sorts names"
+                f" as text, so {first.name} comes before {natural.name}. If the task had natural"
+                " sorting, pad the numbers in the names with zeros."
+            )
+            break
+    return as_text
 
 
 class _Export:
@@ -118,8 +133,10 @@ class _Export:
         stated = re.search(r"step\s*=\s*([1-9]\d{0,6})", self._meta("frame_filter"))
         step = int(stated[1]) if stated else 1
         for track, element in enumerate(self._root.findall("track")):
-            for frame, shape in self._track(element, step):
-                shapes.setdefault(frame, []).append(shape._replace(track=track))
+            seen = list(self._track(element, step))
+            identity = track if len(seen) > 1 else -1 - track  # a plain shape is a track of one
+            for frame, shape in seen:
+                shapes.setdefault(frame, []).append(shape._replace(track=identity))
         video = self._video_file()
         images = [] if video else self._nearby(IMAGE_SUFFIXES)
         frames = self._frames(step, max(len(images) - 1, *shapes, 0))
@@ -204,7 +221,7 @@ class _Export:
         }
         # A task that was made from images keeps their names, and other tools count from 1.
         if len(images) == len(frames):
-            return images
+            return in_task_order(images, self.notes)
         if len(images) > 1 and not numbered:
             self.notes.append(
                 f"{self.path} has {len(frames):,} frames, so the {len(images):,} images near it"

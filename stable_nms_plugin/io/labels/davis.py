@@ -11,10 +11,11 @@ from pycocotools import mask as coco_mask
 from ...core.boxes import Array, size_of
 from ...core.errors import MAX_FRAMES, InputError, check_limit
 from ...core.frames import Truth
+from ...core.rle import rle_of_pixels
 from ..dataset import Clip, Dataset, Picture
 from ..files import first_few, listing, read_lines
-from ..media.images import IMAGE_SUFFIXES, _opened
-from ..syntax.outlines import compressed
+from ..media.images import IMAGE_SUFFIXES, opened_image
+from ..media.numbering import numbered_frames
 from .splits import choose_split
 
 # Data sets that borrow the layout have no folder for the resolution.
@@ -64,14 +65,13 @@ def _dataset(path: Path, frames: Path, masks: Path, videos: list[str]) -> Datase
     for video in videos:
         images = {image.stem: image for image in listing(frames / video, IMAGE_SUFFIXES)}
         labelled = [file for file in listing(masks / video, {".png"}) if file.stem.isdecimal()]
-        first = 0 if any(stem.isdecimal() and not int(stem) for stem in images) else 1
+        paired = {images.get(f.stem, frames / video / f"{f.stem}.jpg"): f for f in labelled}
         pictures = []
-        for file in labelled:
-            check_limit(int(file.stem), MAX_FRAMES, "frames", file)
-            numbers = _object_numbers(file)
-            image = images.get(file.stem, frames / video / f"{file.stem}.jpg")
-            frame = max(int(file.stem) - first, 0)
-            pictures.append(Picture(image, _truth(numbers), size_of(numbers), frame=frame))
+        for frame, image in numbered_frames([*images.values(), *paired]).items():
+            if image in paired:
+                check_limit(frame, MAX_FRAMES, "frames", image)
+                numbers = _object_numbers(paired[image])
+                pictures.append(Picture(image, _truth(numbers), size_of(numbers), frame=frame))
         clips.append(Clip(video, pictures))
         files += labelled
         partly += [video] * (len(labelled) < len(images))
@@ -88,7 +88,7 @@ def _dataset(path: Path, frames: Path, masks: Path, videos: list[str]) -> Datase
 
 
 def _object_numbers(path: Path) -> Array:
-    with _opened(path) as image:
+    with opened_image(path) as image:
         has_palette = image.mode == "P"
         if image.mode in ("RGB", "RGBA") and image.getcolors(2) is None:
             raise InputError(
@@ -106,8 +106,8 @@ def _object_numbers(path: Path) -> Array:
 def _truth(numbers: Array) -> Truth:
     columns = np.asfortranarray(numbers)
     ids = np.unique(numbers[numbers > 0])
-    masks = [coco_mask.encode((columns == one).view(np.uint8)) for one in ids]
+    masks = [rle_of_pixels(columns == one) for one in ids]
     boxes = np.reshape([coco_mask.toBbox(mask) for mask in masks], (-1, 4))
     boxes[:, 2:] += boxes[:, :2]
     areas = [float(coco_mask.area(mask)) for mask in masks]
-    return Truth.of(boxes, ids=ids, areas=areas, masks=list(map(compressed, masks)))
+    return Truth.of(boxes, ids=ids, areas=areas, masks=masks)

@@ -6,18 +6,21 @@ a class and a visibility. A `labels.txt` beside it, as CVAT exports one, names t
 
 import filecmp
 import re
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from ...core.boxes import Array
 from ...core.errors import MAX_FRAMES, InputError, check_limit
-from ...core.frames import Role, Truth
-from ..dataset import Clip, Dataset, Picture, canonical_name
-from ..files import listing, read_lines, read_text, whole_number
+from ...core.frames import Role
+from ..dataset import Clip, Dataset, canonical_name
+from ..files import glimpse, listing, read_lines, read_text, whole_number
+from ..media.folders import stated_rate
 from ..media.images import IMAGE_SUFFIXES
+from ..syntax import origins
 from ..syntax.mot_rows import NO_VALUE, MotRows
+from .mot_frames import pictures_by_number, pictures_of_cvat, truths_by_frame
+from .visdrone import is_visdrone, read_visdrone
 
 #: MOT17 has a copy of each video for each of these public detectors.
 PUBLIC_DETECTORS = ("-FRCNN", "-SDP", "-DPM")
@@ -25,6 +28,8 @@ _PERSON = "person"
 _PEDESTRIAN, _VEHICLE = 1, 6
 _MOT_CLASSES = [str(number) for number in range(1, 14)]
 _DISTRACTORS = [2, 7, 8, 12]  # person on a vehicle, static person, distractor, reflection
+# CVAT writes the box and the visibility with a decimal point, even if they are whole numbers.
+_CVAT_ROW = re.compile(r"^\d+,-?\d+,(-?\d+\.\d+,){4}[01],-?\d+,\d\.\d+$", re.MULTILINE)
 
 
 def find_label_files(folder: Path) -> list[Path]:
@@ -35,10 +40,13 @@ def find_label_files(folder: Path) -> list[Path]:
 
 def read_mot(path: Path, label_files: list[Path]) -> Dataset:
     files = _without_copies(label_files)
-    classes: dict[str, int] = {}
-    clips = [_read_clip(file, classes) for file in files]
+    if not _class_file(files[0]).is_file() and is_visdrone(files[0]):
+        return read_visdrone(path, files)
+    classes, notes = dict[str, int](), list[str]()
+    clips = [_read_clip(file, classes, notes) for file in files]
     read = (*files, *filter(Path.is_file, map(_class_file, files)))
     dataset = Dataset(path, clips, tuple(classes), moving=True, label_files=read)
+    dataset = dataset.noting(*notes).noting_plain_shapes()
     if len(files) == len(label_files):
         return dataset
     return dataset.noting(
@@ -77,24 +85,32 @@ def _without_copies(files: list[Path]) -> list[Path]:
     return [file for file in files if file not in copies]
 
 
-def _read_clip(file: Path, classes: dict[str, int]) -> Clip:
+def _read_clip(file: Path, classes: dict[str, int], notes: list[str]) -> Clip:
     """Read one sequence, and add the classes that it names to `classes`."""
-    rows, folder = MotRows(file), _folder(file)
-    if not len(rows):
-        raise InputError(f"{file}: holds no labels")
+    folder, from_cvat = _folder(file), _is_from_cvat(file, notes)
+    rows = MotRows(file, origins.CVAT_MOT if from_cvat else None)
     names, labels, roles = _classes_and_roles(rows, folder)
     labels = np.array([classes.setdefault(name, len(classes)) for name in names], np.int32)[labels]
-    first = min(int(rows.frames[0]), 1)
-    length = max(int(rows.frames[-1]) - first + 1, _stated_length(folder / "seqinfo.ini"))
-    truths = {}
-    for frame, part in rows.by_frame():
-        truth = Truth.of(rows.boxes[part], roles=roles[part])
-        # Slices of the file's narrow columns take a third of the memory of the usual types.
-        roles[part] = truth.roles
-        truth = replace(truth, labels=labels[part], ids=rows.ids[part], roles=roles[part])
-        rows.check_ids_differ(part.start + np.flatnonzero(truth.roles == Role.OBJECT))
-        truths[frame - first] = truth
-    return Clip(folder.name, _pictures(folder / "img1", truths, length))
+    truths, images = truths_by_frame(rows, labels, roles), folder / "img1"
+    if from_cvat:
+        return Clip(folder.name, pictures_of_cvat(images, truths, notes))
+    pictures = pictures_by_number(images, truths, _stated_length(folder / "seqinfo.ini"))
+    return Clip(folder.name, pictures, rate=stated_rate(folder))
+
+
+def _is_from_cvat(file: Path, notes: list[str]) -> bool:
+    """CVAT's export has a `labels.txt` and no `seqinfo.ini`, and its own rows or images' names."""
+    folder = _folder(file)
+    if not _class_file(file).is_file() or (folder / "seqinfo.ini").exists():
+        return False
+    images = listing(folder / "img1", IMAGE_SUFFIXES, deep=True)
+    if _CVAT_ROW.search(glimpse(file)) or not all(image.stem.isdecimal() for image in images):
+        return True
+    notes.append(
+        f"The rows of {file} are not written as CVAT writes them, so its pixels were counted from"
+        " 1, as in MOTChallenge. If it came from CVAT, use the file as it was exported."
+    )
+    return False
 
 
 def _classes_and_roles(rows: MotRows, folder: Path) -> tuple[list[str], Array, Array]:
@@ -141,22 +157,3 @@ def _stated_length(info: Path) -> int:
             check_limit(length, MAX_FRAMES, "frames", where)
             return length
     return 0
-
-
-def _pictures(folder: Path, truths: dict[int, Truth], length: int) -> list[Picture]:
-    """Find each frame's image by its number, so that a missing one does not shift the rest."""
-    images = {
-        int(digits[0]): image
-        for image in listing(folder, IMAGE_SUFFIXES)
-        if (digits := re.search(r"\d+$", image.stem))
-    }
-    first = 0 if 0 in images else 1
-    length = max(length, max(images, default=0) + 1 - first)
-    check_limit(length, MAX_FRAMES, "frames", folder)
-    # Without images, the frames that have no labels share one record, so that they cost nothing.
-    nothing = Truth.of([])
-    pictures = [Picture(folder, nothing)] * length
-    for index in range(length) if images else truths:
-        image = images.get(first + index) or folder / f"{first + index:06}.jpg"
-        pictures[index] = Picture(image, truths.get(index, nothing))
-    return pictures

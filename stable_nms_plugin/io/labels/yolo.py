@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from os.path import abspath
@@ -13,6 +14,7 @@ import numpy as np
 from ...core.boxes import Array, Size
 from ...core.errors import MAX_BOXES_IN_FRAME, InputError, check_limit
 from ...core.frames import Truth
+from ...core.rle import rle_of_polygon
 from ..dataset import Dataset, Picture, distinct_names, stills, unnamed_class
 from ..files import composed, first_few, glimpse, listing, number, read_lines, whole_number
 from ..media.images import IMAGE_SUFFIXES, upright_size
@@ -25,6 +27,7 @@ _LABEL_FOLDERS = ("labels", "Labels", "annotations", "Annotations")
 _ROW = re.compile(r"\s*\d+(\.0*)?([ \t]+[-+.,\deE]+){4}")
 _BOX_VALUES = 4
 _OVERHANG = 0.5  # a turned box can reach outside its image, but not by this much
+_FRACTIONS = "coordinates must be fractions of the image's size, from 0 to 1"
 
 
 class _Row(NamedTuple):
@@ -62,7 +65,7 @@ def _read_images(path: Path, images: list[Path], config: YoloConfig) -> Dataset:
     rows = [_read_rows(file) if file else [] for file in files]
     every_row = [row for some in rows for row in some]
     names, notes = _names(every_row, config)
-    pose_length = config.pose_length or _pose_length(every_row)
+    pose = config.pose_shape or _pose_shape(every_row)
     pictures, unreadable = [], []
     for image, some in zip(images, rows):
         try:
@@ -71,9 +74,9 @@ def _read_images(path: Path, images: list[Path], config: YoloConfig) -> Dataset:
             unreadable.append(image.name)
             pictures.append(Picture(image, Truth.of([])))
         else:
-            pictures.append(Picture(image, _truth(some, size, pose_length), size))
+            pictures.append(Picture(image, _truth(some, size, pose), size))
     lengths = {len(row.values) for row in every_row}
-    if len(lengths) == 1 and max(lengths) > _BOX_VALUES and not pose_length and not config.files:
+    if len(lengths) == 1 and max(lengths) > _BOX_VALUES and not pose and not config.files:
         notes.append("The labels were read as polygons. For keypoints, put kpt_shape in data.yaml.")
     unlabelled = [image.name for image, file in zip(images, files) if not file]
     for found, fact in [
@@ -119,10 +122,16 @@ def _read_rows(path: Path) -> list[_Row]:
                 f"{where}: expected a class, x, y, width and height, separated by spaces;"
                 f" got {line!r:.80}"
             )
-        values = np.array([number(field, "each coordinate", where) for field in fields])
-        rows.append(_Row(where, whole_number(label, "the class", where), values))
+        rows.append(_Row(where, whole_number(label, "the class", where), _numbers(fields, where)))
     check_limit(len(rows), MAX_BOXES_IN_FRAME, "objects", path)
     return rows
+
+
+def _numbers(fields: list[str], where: str) -> Array:
+    with suppress(ValueError):  # all at once, since a polygon can have hundreds
+        if np.isfinite(values := np.array(fields, float)).all():
+            return values
+    return np.array([number(field, "each coordinate", where) for field in fields])
 
 
 def _names(rows: list[_Row], config: YoloConfig) -> tuple[Sequence[str], list[str]]:
@@ -140,16 +149,17 @@ def _names(rows: list[_Row], config: YoloConfig) -> tuple[Sequence[str], list[st
     return list(map(unnamed_class, range(max((r.label for r in rows), default=0) + 1))), [note]
 
 
-def _pose_length(rows: list[_Row]) -> int | None:
-    """The length of the rows, if each is a box and then keypoints as `x, y, visibility`."""
+def _pose_shape(rows: list[_Row]) -> tuple[int, int] | None:
+    """The `kpt_shape`, if each row is a box and then keypoints as `x, y, visibility`."""
     lengths = {len(row.values) for row in rows} - {_BOX_VALUES}
     if len(lengths) != 1 or (max(lengths) - _BOX_VALUES) % 3:
         return None
     flags = np.concatenate([row.values[_BOX_VALUES + 2 :: 3] for row in rows])
-    return max(lengths) if np.isin(flags, [0, 1, 2]).all() else None
+    return ((max(lengths) - _BOX_VALUES) // 3, 3) if np.isin(flags, [0, 1, 2]).all() else None
 
 
-def _truth(rows: list[_Row], size: Size, pose_length: int | None) -> Truth:
+def _truth(rows: list[_Row], size: Size, pose: tuple[int, int] | None) -> Truth:
+    pose_length = pose and _BOX_VALUES + pose[0] * pose[1]
     boxes, outlines, areas = [], [], []
     for row in rows:
         is_box = len(row.values) in (_BOX_VALUES, pose_length)
@@ -161,11 +171,8 @@ def _truth(rows: list[_Row], size: Size, pose_length: int | None) -> Truth:
             )
         fractions = (row.values[:_BOX_VALUES] if is_box else row.values).reshape(-1, 2)
         if fractions.max() > 1 + _OVERHANG:
-            raise InputError(
-                f"{row.where}: coordinates must be fractions of the image's size, from 0 to 1;"
-                f" got {fractions.max():g}"
-            )
-        points = fractions * size
+            raise InputError(f"{row.where}: {_FRACTIONS}; got {fractions.max():g}")
+        points = fractions.clip(min=-_OVERHANG) * size
         if is_box:
             boxes.append([points[0] - points[1] / 2, points[0] + points[1] / 2])
         else:
@@ -173,4 +180,26 @@ def _truth(rows: list[_Row], size: Size, pose_length: int | None) -> Truth:
         outline, area = outline_and_area(None if is_box else [points])
         outlines.append(outline)
         areas.append(area)
-    return Truth.of(boxes, [row.label for row in rows], areas=areas, outlines=outlines)
+    masks = [None if points is None else rle_of_polygon(points, size) for points in outlines]
+    return Truth.of(
+        boxes,
+        [row.label for row in rows],
+        areas=areas,
+        outlines=outlines,
+        masks=masks if any(masks) else None,
+        keypoints=None if pose is None else _keypoints(rows, size, pose),
+    )
+
+
+def _keypoints(rows: list[_Row], size: Size, pose: tuple[int, int]) -> Array:
+    """Without a visibility, a point at or before the image's corner is one that has no label."""
+    points = np.zeros((len(rows), pose[0], 3))
+    for own, row in zip(points, rows):
+        if len(row.values) > _BOX_VALUES:
+            own[:, : pose[1]] = row.values[_BOX_VALUES:].reshape(pose)
+    if pose[1] == 2:
+        points[..., 2] = 2 * ((points >= 0).all(-1) & points.any(-1))
+    points[points[..., 2] <= 0] = 0
+    for row in np.flatnonzero((points[..., :2] > 1 + _OVERHANG).any((1, 2)))[:1]:
+        raise InputError(f"{rows[row].where}: {_FRACTIONS}; got {points[row, :, :2].max():g}")
+    return points * [*size, 1]

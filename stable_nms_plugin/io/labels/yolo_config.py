@@ -22,6 +22,7 @@ _NAMES_FILES = ("classes.txt", "_darknet.labels")
 _USUAL_STEMS = ("data", "dataset", "obj")
 _CLASSES_KEY = re.compile(r"""^["']?(names|nc)["']?\s*[:=]""", re.MULTILINE)
 _NEED_IMAGES = "YOLO labels can be read only with their images, which give the sizes"
+_MAX_POINTS = 10_000
 _KEYS = ("path", "names", "nc", "kpt_shape")
 _NOTHING = ("", "~", "null", "None")
 
@@ -34,7 +35,7 @@ class YoloConfig:
     names: list[str] | None = None
     splits: dict[str, list[str]] = field(default_factory=dict)
     roots: tuple[Path, ...] = ()
-    pose_length: int | None = None
+    pose_shape: tuple[int, int] | None = None  # the points, and the values of each
 
     @property
     def lists_images(self) -> bool:
@@ -114,7 +115,7 @@ def read_config(path: Path) -> YoloConfig:
             if _is_split(key)
         },
         roots=(here / root, here, *elsewhere) if root else (here,),
-        pose_length=_pose_length(content.get("kpt_shape"), path),
+        pose_shape=_pose_shape(content.get("kpt_shape"), path),
     )
     names = content.get("names")
     if isinstance(names, str):
@@ -212,10 +213,15 @@ def _listed_names(names: Any, count: Any, path: Path) -> list[str] | None:
     return [printable(numbered.get(n, "")).strip() or unnamed_class(n) for n in range(length)]
 
 
-def _pose_length(shape: Any, path: Path) -> int | None:
+def _pose_shape(shape: Any, path: Path) -> tuple[int, int] | None:
     if shape is None:
         return None
     if not isinstance(shape, list) or len(shape) != 2:
         raise InputError(f"{path}: 'kpt_shape' must be two numbers, such as [17, 3]")
     points, values = (whole_number(one, "'kpt_shape'", str(path)) for one in shape)
-    return 4 + points * values
+    if not 0 < points <= _MAX_POINTS or values not in (2, 3):
+        raise InputError(
+            f"{path}: 'kpt_shape' must be from 1 to {_MAX_POINTS:,} points with 2 or 3 values each;"
+            f" got [{points}, {values}]"
+        )
+    return points, values

@@ -28,11 +28,6 @@ def outline_and_area(segmentation: Any) -> tuple[Array | None, float | None]:
     return outline, float(sum(map(abs, shoelaces)) / 2)
 
 
-def compressed(rle: dict[str, Any]) -> dict[str, object]:
-    """What pycocotools encoded, in the form in which `Truth.masks` and JSON hold it."""
-    return {"size": [int(side) for side in rle["size"]], "counts": rle["counts"].decode()}
-
-
 def _from_rle(rle: dict[str, Any]) -> tuple[Array | None, float | None]:
     height, width = rle["size"]
     check_limit(height * width, MAX_PIXELS, "pixels", "a mask")
