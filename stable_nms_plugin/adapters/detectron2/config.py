@@ -1,7 +1,6 @@
 """Our config keys, and the refusal of those that a model would ignore."""
 
 from functools import reduce
-from inspect import signature
 from pathlib import Path
 from typing import Any
 
@@ -18,10 +17,9 @@ from detectron2.modeling import (
 from detectron2.utils.file_io import PathHandler, PathManager
 
 from ...core.errors import InputError
-from ...video.stabilizer import VideoStabilizer
+from ...core.options import declared
+from ...video.options import StabilizerOptions
 from .suppression import StableComponent
-
-STABILIZER_OPTIONS = signature(VideoStabilizer).parameters
 
 
 class _ZooConfigs(PathHandler):
@@ -48,7 +46,7 @@ def add_config_keys() -> None:
     cfg.MODEL.RETINANET.NMS = ""
     cfg.TEST.VIEWS = 1
     cfg.TEST.STABILIZER = CfgNode({"ENABLED": False})
-    for name, option in STABILIZER_OPTIONS.items():
+    for name, option in declared(StabilizerOptions).items():
         cfg.TEST.STABILIZER[name.upper()] = option.default
     cfg.TEST.EVALUATOR = ""  # a name in EVALUATOR_REGISTRY; empty leaves the choice to the script
     cfg.TEST.SEQUENCE = CfgNode()
@@ -98,6 +96,11 @@ def check_test_keys(cfg: CfgNode) -> None:
         raise InputError("the keys under TEST.STABILIZER need TEST.STABILIZER.ENABLED: True")
     if not (test.EVALUATOR or test.STABILIZER.ENABLED) and test.SEQUENCE != unset.SEQUENCE:
         raise InputError("TEST.SEQUENCE needs TEST.EVALUATOR: SequenceStabilityMetric")
+
+
+def stabilizer_options(cfg: CfgNode) -> dict[str, float | None]:
+    keys = keys_under_test(cfg).STABILIZER
+    return {name: keys[name.upper()] for name in declared(StabilizerOptions)}
 
 
 def keys_under_test(cfg: CfgNode) -> CfgNode:

@@ -13,7 +13,7 @@ from detectron2.modeling import GeneralizedRCNNWithTTA
 
 from ...core.boxes import Array
 from ...core.errors import InputError
-from .config import STABILIZER_OPTIONS, keys_under_test
+from .config import keys_under_test, stabilizer_options
 from .evaluation import EVALUATOR_REGISTRY, SequenceStabilityMetric
 from .loading import build_sequence_loader
 from .other_evaluators import evaluators_in
@@ -96,8 +96,7 @@ def _trainer(stock: Any, model: Any, given: list[Any] | None) -> type:
             members = evaluators_in(cls.evaluator)
             measures_stability = any(isinstance(one, SequenceStabilityMetric) for one in members)
             if keys.STABILIZER.ENABLED and not isinstance(cls.evaluator, StabilizedEvaluators):
-                options = {name: keys.STABILIZER[name.upper()] for name in STABILIZER_OPTIONS}
-                cls.evaluator = StabilizedEvaluators(cls.evaluator, **options)
+                cls.evaluator = StabilizedEvaluators(cls.evaluator, **stabilizer_options(cfg))
             steadies = isinstance(cls.evaluator, StabilizedEvaluators)
             if getattr(loader, "serves_frames", False) or not (measures_stability or steadies):
                 return loader

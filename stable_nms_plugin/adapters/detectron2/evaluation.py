@@ -1,7 +1,6 @@
 """The stability measures as a `DatasetEvaluator`."""
 
 from collections import OrderedDict
-from typing import Any
 
 from detectron2.config import CfgNode, configurable
 from detectron2.evaluation import DatasetEvaluator
@@ -9,11 +8,13 @@ from detectron2.structures import Instances
 from detectron2.utils import comm
 from detectron2.utils.registry import Registry
 
+from ...core.detections import Detections
 from ...core.errors import InputError
 from ...core.frames import Frame
-from ...measures.stability import Scoring, metric_values
+from ...measures.stability import Scoring
+from ..video_evaluation import FRAME_KEY, RAW_KEY, metric_figures
 from .inference import to_detections
-from .loading import FRAME_KEY, classes_of
+from .loading import Record, classes_of
 
 #: Evaluators that `TEST.EVALUATOR` can name. Each is called with `(cfg, dataset_name)`.
 EVALUATOR_REGISTRY = Registry("EVALUATOR")
@@ -39,10 +40,10 @@ class SequenceStabilityMetric(DatasetEvaluator):
         classes = classes_of(dataset_name)
         self._classes = classes if classwise else None
         self._scoring = Scoring(iou_threshold, score_threshold, matching, area)
-        self._frames: list[Frame] = []
+        self._records: list[tuple[Frame, Detections | None]] = []
 
     @classmethod
-    def from_config(cls, cfg: CfgNode, dataset_name: str) -> dict[str, Any]:
+    def from_config(cls, cfg: CfgNode, dataset_name: str) -> dict[str, object]:
         keys = cfg.TEST.SEQUENCE
         return {
             "dataset_name": dataset_name,
@@ -54,26 +55,26 @@ class SequenceStabilityMetric(DatasetEvaluator):
         }
 
     def reset(self) -> None:
-        self._frames = []
+        self._records = []
 
-    def process(self, inputs: list[dict[str, Any]], outputs: list[dict[str, Any]]) -> None:
+    def process(self, inputs: list[Record], outputs: list[Record]) -> None:
         for record, output in zip(inputs, outputs):
             if FRAME_KEY not in record:
                 raise InputError(
                     "SequenceStabilityMetric needs a loader from build_sequence_loader"
                 )
             found = to_detections(instances_in(output))
-            self._frames.append(record[FRAME_KEY].with_detections(found))
+            self._records.append((record[FRAME_KEY].with_detections(found), output.get(RAW_KEY)))
 
     def evaluate(self) -> dict[str, dict[str, float]]:
-        ranks = comm.gather(self._frames)
+        ranks = comm.gather(self._records)
         if not comm.is_main_process():
             return {}
-        frames = [frame for rank in ranks for frame in rank]
-        return OrderedDict(stability=metric_values(frames, self._scoring, self._classes))
+        records = [record for rank in ranks for record in rank]
+        return OrderedDict(stability=metric_figures(records, self._scoring, self._classes))
 
 
-def instances_in(output: dict[str, Any]) -> Instances:
+def instances_in(output: Record) -> Instances:
     if "instances" not in output:
         raise InputError(f"the model gives {', '.join(output)}, and no instances to score")
     return output["instances"]

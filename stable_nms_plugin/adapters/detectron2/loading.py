@@ -16,15 +16,16 @@ from torch.utils.data import DataLoader
 
 from ...core.errors import InputError
 from ...core.frames import Role, Truth
-from ...io.discover import read_video_frames
+from ...io.discover import read_video_pictures
 from ...io.labels.voc import read_annotation
 from ...io.syntax.outlines import outline_and_area
 from ...sequences import FOUR_FRAMES, FrameSequence, Warp
-from ..video_order import frames_of_rank
+from ..video_evaluation import FRAME_KEY, frames_of_rank
 from .views import ORIGINAL_KEY
 
 Record = dict[str, Any]
-FRAME_KEY = "stable_nms_frame"
+#: In a frame of a video, the index of the frame before it, or None in the first.
+PREVIOUS_KEY = "stable_nms_previous"
 #: In the frames made from a still image, the index of the one that is the image itself, or None.
 UNMOVED_KEY = "stable_nms_unmoved"
 
@@ -109,10 +110,14 @@ def _video_records(video: Path, dataset_name: str, classes: Sequence[str]) -> li
         for record in listed
         if "image_id" in record
     }
-    return [
-        {"file_name": str(path), FRAME_KEY: frame, **ids.get(path.resolve(), {})}
-        for path, frame in read_video_frames(video, classes)
-    ]
+    records, latest = [], dict[int, int]()
+    for picture, frame in read_video_pictures(video, classes):
+        ours = {FRAME_KEY: frame, PREVIOUS_KEY: latest.get(frame.sequence)}
+        records.append(
+            {"file_name": str(picture.path), **ours, **ids.get(picture.path.resolve(), {})}
+        )
+        latest[frame.sequence] = frame.index
+    return records
 
 
 class _FrameMapper:

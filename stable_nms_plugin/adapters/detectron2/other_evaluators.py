@@ -12,8 +12,9 @@ from detectron2 import evaluation
 from detectron2.evaluation import DatasetEvaluator, DatasetEvaluators
 
 from ...core.errors import InputError
+from ..video_evaluation import FRAME_KEY
 from .evaluation import SequenceStabilityMetric
-from .loading import FRAME_KEY, UNMOVED_KEY, Record
+from .loading import UNMOVED_KEY, Record
 
 _BASE_CLASSES = DatasetEvaluator, DatasetEvaluators
 

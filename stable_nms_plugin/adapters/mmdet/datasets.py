@@ -1,8 +1,9 @@
 """Datasets whose items are frames, each carrying its `Frame` for the metric."""
 
 import itertools
-from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ from mmdet.datasets import CocoDataset, XMLDataset
 from mmdet.datasets.transforms import LoadAnnotations
 from mmdet.registry import DATASETS as MMDET_DATASETS
 from mmengine import load
-from mmengine.dataset import Compose
+from mmengine.dataset import BaseDataset, Compose
 from mmengine.registry import DATASETS
 
 from ...core.errors import MAX_FRAMES, InputError
@@ -20,9 +21,10 @@ from ...io.discover import read_video_pictures
 from ...io.syntax.outlines import outline_and_area
 from ...sequences import FOUR_FRAMES, FrameSequence
 from ...sequences.warps import Warp
+from ..video_evaluation import FRAME_KEY
 
 # What our datasets add to the meta information of each sample.
-FRAME_KEY, DATASET_KEY, WARPED_KEY = "stable_nms_frame", "stable_nms_dataset", "stable_nms_warped"
+DATASET_KEY, WARPED_KEY = "stable_nms_dataset", "stable_nms_warped"
 # Tells concatenated datasets apart. Every rank builds its datasets in the same order.
 _dataset_numbers = itertools.count()
 
@@ -120,13 +122,16 @@ class LabelledVideoDataset:
         return _pack(data, _without_masks(self.pipeline.transforms), meta)
 
 
-def video_positions(dataset: Any) -> list[tuple[str, int]]:
-    """For each item of a dataset, a name for its video, and its index in that video."""
+def video_frames(dataset: BaseDataset) -> list[Frame]:
+    """For each item of a dataset, which frame of which video it is."""
     if hasattr(dataset, "datasets"):
-        parts = enumerate(map(video_positions, dataset.datasets))
-        return [(f"{video} of dataset {n}", index) for n, part in parts for video, index in part]
+        frames: list[Frame] = []
+        for part in map(video_frames, dataset.datasets):
+            first = 1 + max((frame.sequence for frame in frames), default=-1)
+            frames += [replace(frame, sequence=first + frame.sequence) for frame in part]
+        return frames
     if isinstance(dataset, LabelledVideoDataset):
-        return [(str(frame.sequence), frame.index) for _, frame in dataset.frames]
+        return [frame for _, frame in dataset.frames]
     images = load(dataset.ann_file)["images"] if isinstance(dataset, CocoDataset) else [{}]
     if not all("video_id" in image and "frame_id" in image for image in images):
         raise InputError(
@@ -134,14 +139,14 @@ def video_positions(dataset: Any) -> list[tuple[str, int]]:
             " Use LabelledVideoDataset, or a CocoDataset whose images have video_id and frame_id"
         )
     by_id = {image["id"]: (str(image["video_id"]), image["frame_id"]) for image in images}
-    frames = [by_id[dataset.get_data_info(item)["img_id"]] for item in range(len(dataset))]
+    places = [by_id[dataset.get_data_info(item)["img_id"]] for item in range(len(dataset))]
     # A frame id that occurs twice gets one index, and is then refused as out of order.
-    lengths: Counter[str] = Counter()
-    indices = {}
-    for video, frame_id in sorted(set(frames)):
-        indices[video, frame_id] = lengths[video]
-        lengths[video] += 1
-    return [(frame[0], indices[frame]) for frame in frames]
+    numbered = {
+        place: Frame(sequence, index, None)
+        for sequence, (_, video) in enumerate(itertools.groupby(sorted(set(places)), itemgetter(0)))
+        for index, place in enumerate(video)
+    }
+    return [numbered[place] for place in places]
 
 
 def _source(dataset: Any, index: int) -> tuple[Any, int]:

@@ -8,11 +8,13 @@ from typing import Any
 from mmengine.evaluator import BaseMetric
 from mmengine.registry import METRICS
 
+from ...core.detections import Detections
 from ...core.errors import InputError
 from ...core.frames import Frame
-from ...measures.stability import Scoring, metric_values
+from ...measures.stability import Scoring
 from ..rerouting import as_detections
-from .datasets import DATASET_KEY, FRAME_KEY
+from ..video_evaluation import FRAME_KEY, RAW_KEY, metric_figures
+from .datasets import DATASET_KEY
 
 
 @METRICS.register_module()
@@ -49,11 +51,15 @@ class SequenceStabilityMetric(BaseMetric):
             found = sample["pred_instances"]
             detections = as_detections(found["bboxes"], found["scores"], found["labels"])
             frame = sample[FRAME_KEY].with_detections(detections)
-            self.results.append((sample.get(DATASET_KEY, 0), frame))
+            self.results.append((sample.get(DATASET_KEY, 0), frame, sample.get(RAW_KEY)))
 
-    def compute_metrics(self, results: list[tuple[int, Frame]]) -> dict[str, float]:
+    def compute_metrics(
+        self, results: list[tuple[int, Frame, Detections | None]]
+    ) -> dict[str, float]:
         classes = self.dataset_meta["classes"] if self.classwise else None
-        return metric_values(_renumbered(results), self.scoring, classes)
+        frames = _renumbered([(dataset, frame) for dataset, frame, _ in results])
+        records = [(frame, raw) for frame, (_, _, raw) in zip(frames, results)]
+        return metric_figures(records, self.scoring, classes)
 
 
 def _renumbered(results: list[tuple[int, Frame]]) -> list[Frame]:

@@ -21,7 +21,7 @@ from ...nms.operator import Kept, suppress
 from ...pipeline.settings import DENSE_HEAD, NO_NMS, MethodSpec, Plan, Stage
 from ..rerouting import as_detections
 from .guard import check_settings
-from .instances import to_detections, with_masks_on_grid
+from .instances import to_detections
 from .sites import Interceptor, Suppress
 from .stages import class_names, heads_by_key, part_that_ignores_nms, read_stage
 
@@ -165,7 +165,8 @@ class SplitModel:
     def _output(self, sample: DetDataSample) -> Detections:
         if "pred_instances" not in sample:
             raise InputError(f"{type(self.model).__name__} returns no boxes with this config")
-        return with_masks_on_grid(to_detections(sample.pred_instances))
+        found = to_detections(sample.pred_instances)
+        return Detections(found.boxes, found.scores, found.labels, masks=found.get("masks"))
 
 
 def _refuse_if_no_boxes(model: Any) -> None:

@@ -68,8 +68,9 @@ class PooledViews(BaseTTAModel):
         batches = [split.preprocess({"inputs": [x], "data_samples": [s]}) for x, s in views]
         (sample,) = batches[0].data_samples
         candidates = [split.candidates(batch, plan)[0] for batch in batches]
-        kept = self._pipeline.merge(candidates, sample.ori_shape[1::-1])
+        size = sample.ori_shape[1::-1]
+        kept = self._pipeline.merge(candidates, size)
         if split.works_after_nms:
             kept = split.finish(batches[0], kept, plan)
-        sample.pred_instances = to_instances(kept, batches[0].inputs.device)
+        sample.pred_instances = to_instances(kept, size, batches[0].inputs.device)
         return sample

@@ -5,24 +5,25 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from ultralytics.engine.results import Results
 from ultralytics.utils import LOGGER
 
-from ...core.boxes import Size, size_of
+from ...core.boxes import size_of
 from ...core.detections import Detections
 from ...core.errors import InputError
-from ...core.masks import paste_mask
-from ...pipeline.pipeline import Pipeline
 from ...pipeline.settings import Setting
+from ..video_evaluation import whole_masks
 from ..yolo.detector import finish
 from ..yolo.letterbox import Letterbox
 from .network import canvas_of
 from .postprocessing import Postprocess, as_end_to_end
+from .video import Video, video_options
 
 
 class PredictorPostprocess(Postprocess):
     def __init__(self, runner: Any, setting: Setting, is_detr: bool) -> None:
         super().__init__(runner, setting, is_detr)
-        self._videos: dict[int, tuple[str, Pipeline]] = {}  # for each stream, its path and state
+        self._videos: dict[int, Video] = {}  # for each stream
         self._persists = self._has_warned = False
 
     def start(self) -> None:
@@ -54,7 +55,7 @@ class PredictorPostprocess(Postprocess):
         for number, result in enumerate(results if steadies else []):
             letterbox = self._network.letterbox(size_of(result.orig_img), canvas_of(images))
             found = finish(*merged[number], letterbox)
-            detections[number] = self._steady(number, result.path, found, letterbox.size)
+            detections[number] = self._steady(number, result, found)
             self._fill(result, detections[number], letterbox)
         if getattr(self._runner, "_feats", None) is not None:
             self._attach_features(results, detections)
@@ -63,13 +64,14 @@ class PredictorPostprocess(Postprocess):
     def _is_video(self) -> bool:
         return self._persists or self._runner.dataset.mode != "image"
 
-    def _steady(self, number: int, path: str, found: Detections, size: Size) -> Detections:
+    def _steady(self, number: int, result: Results, found: Detections) -> Detections:
         """A batch holds one frame of each stream, or else consecutive frames of the video files."""
         args, stream = self._runner.args, number if self._runner.dataset.mode == "stream" else 0
-        if stream not in self._videos or (self._videos[stream][0] != path and not self._persists):
-            self._videos[stream] = path, Pipeline(self._setting)
-        steady = self._videos[stream][1].update(found, size)
-        assert steady is not None, "a delay has been refused"
+        video = self._videos.get(stream)
+        if video is None or (video.path != result.path and not self._persists):
+            options = video_options(self._setting)
+            video = self._videos[stream] = Video(self._runner, result.path, stream, options)
+        steady = video.steady(found, result)
         return steady[steady.scores > args.conf].by_score()[: args.max_det]
 
     def _fill(self, result: Any, found: Detections, letterbox: Letterbox) -> None:
@@ -83,7 +85,7 @@ class PredictorPostprocess(Postprocess):
             boxes, size = found.boxes, letterbox.size
             if not self._runner.args.retina_masks:
                 boxes, size = letterbox.to_canvas(boxes), letterbox.canvas
-            masks = np.array([paste_mask(*pair, size) for pair in zip(found.masks, boxes)])
+            masks = whole_masks(found.masks, boxes, size)
             result.update(masks=as_tensor(masks, dtype=torch.uint8))
 
     def _attach_features(self, results: Any, detections: list[Detections]) -> None:

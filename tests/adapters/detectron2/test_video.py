@@ -88,8 +88,9 @@ def test_a_video_stays_on_one_rank(videos, monkeypatch):
 def test_what_the_stabiliser_cannot_serve_is_refused(videos):
     model, evaluator = model_of(config(FASTER)), StabilizedEvaluators(Recorder())
     frames = list(build_sequence_loader(videos, PLAIN_MAPPER, video=f"{videos}/videos.json"))
-    with pytest.raises(InputError, match="out of order"):
-        inference_on_dataset(model, frames[::-1], evaluator)
+    for shuffled_or_split in frames[::-1], frames[::2], frames[2:], frames[:1] * 2:
+        with pytest.raises(InputError, match="out of order"):
+            inference_on_dataset(model, shuffled_or_split, evaluator)
     with pytest.raises(InputError, match=r"build_sequence_loader\(video="):
         inference_on_dataset(model, build_sequence_loader(videos, PLAIN_MAPPER), evaluator)
     with pytest.raises(InputError, match=r"VideoStabilizer\.update"):

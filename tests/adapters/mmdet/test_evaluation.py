@@ -117,6 +117,7 @@ def test_every_evaluator_sees_the_boxes_that_compare_measured(videos, weights, t
     figures = run_test(video_config(videos), weights)
     assert (figures["SE"], figures["bbox_mAP"]) == pytest.approx(prompt, abs=6e-4)
     assert figures["SE"] == pytest.approx(prompt[0], abs=1e-5)
+    assert "lag" in figures
 
     config = video_config(videos, "delay=4")
     figures = run_on_ranks(2, "video.py", weights)

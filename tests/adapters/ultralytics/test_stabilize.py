@@ -18,11 +18,11 @@ import torch
 from PIL import Image
 from torch.testing import assert_close
 
+from stable_nms_plugin import VideoStabilizer
 from stable_nms_plugin.adapters.loading import load_detector
 from stable_nms_plugin.adapters.ultralytics import stabilize
 from stable_nms_plugin.core.errors import InputError
 from stable_nms_plugin.io.discover import read_dataset
-from stable_nms_plugin.pipeline.pipeline import Pipeline
 from stable_nms_plugin.pipeline.settings import Setting
 from tests.adapters.videos import frames_of, write_video
 from tests.docs import follow
@@ -55,9 +55,14 @@ def write_dataset(folder, model, image):
 
 def measured(detector, frames, nms):
     """What `compare` and `run` find in these frames of one video."""
-    pipeline = Pipeline(nms)
-    found = (detector.detect(frame, [pipeline.setting])[0] for frame in frames)
-    return [pipeline.update(one, frames[0].shape[1::-1]) for one in found]
+    setting, stabilizer = Setting.parse(nms), VideoStabilizer()
+    found = [detector.detect(frame, [setting])[0] for frame in frames]
+    if setting.video is None:
+        return found
+    return [
+        stabilizer.update(one, size=frame.shape[1::-1], time=number / 25, image=frame)
+        for number, (one, frame) in enumerate(zip(found, frames))
+    ]
 
 
 @pytest.mark.parametrize("config", ["yolov5n", "yolov8n-pose", "yolov8n-seg"])
