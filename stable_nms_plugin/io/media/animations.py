@@ -6,8 +6,9 @@ from pathlib import Path
 
 from ...core.errors import MAX_FRAMES, InputError, check_limit
 from ...core.frames import DEFAULT_RATE
+from .decoding import period_of
+from .display import TimedFrame
 from .images import opened_image, to_rgb
-from .video import TimedFrame, period_of
 
 TIFF_SUFFIXES = frozenset({".tif", ".tiff"})
 _SUFFIXES = TIFF_SUFFIXES | {".gif", ".png", ".webp", ".avif"}

@@ -74,10 +74,6 @@ def find_clips(path: Path, kind: Kind | None = None, rate: float | None = None) 
     return stills(path, [Picture(file) for file in files], None).noting(*notes)
 
 
-def read_unlabelled(path: Path) -> Dataset:
-    return find_clips(path)
-
-
 def stated_rate(sequence: Path) -> float | None:
     """The frame rate in the `seqinfo.ini` of a MOTChallenge sequence's folder, if it has one."""
     info = sequence / "seqinfo.ini"
@@ -227,7 +223,8 @@ def refuse_unread_labels(folder: Path) -> None:
     )
     raise InputError(
         f"{folder}: seems to hold labels that cannot be read ({first_few(suspects)})."
-        f" The formats that can be read are COCO, YOLO, VOC, CVAT, MOT and WIDER FACE. {remedy}"
+        f" The formats that can be read are COCO, YOLO, VOC, CVAT, MOT, DAVIS, VisDrone and WIDER"
+        f" FACE. {remedy}"
     )
 
 

@@ -111,6 +111,3 @@ def _in_other_byte_order(tile: Any) -> Any:
     mode = f"{bands};{_OTHER_BYTE_ORDER[order]}"
     arguments = (mode, *tile[3][1:]) if isinstance(tile[3], tuple) else mode
     return tile._replace(args=arguments) if hasattr(tile, "_replace") else (*tile[:3], arguments)
-
-
-_opened = opened_image

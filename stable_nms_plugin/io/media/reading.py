@@ -9,9 +9,11 @@ from ...core.errors import InputError
 from ...core.frames import DEFAULT_RATE
 from ..dataset import Clip, Picture
 from .animations import Animation, is_animation
+from .decoding import period_of
+from .display import TimedFrame
 from .images import read_image
 from .numbering import regular_step
-from .video import TimedFrame, VideoFile, period_of
+from .video import VideoFile
 
 
 @dataclass(frozen=True)
@@ -26,11 +28,12 @@ class ClipReader:
 
     A clip may hold only every Nth frame of a video. `step` is then N, and `rate` is the number of
     the clip's own frames in a second. `length` is the number of its frames. It is an estimate for
-    some video files, and 0 if it is not known.
+    some video files, and 0 if it is not known. `sound` is for `VideoWriter`.
     """
 
     def __init__(self, clip: Clip) -> None:
         self.clip = clip
+        self.sound = clip.video
         self.problems: list[str] = []
         self._video = _open(clip.video, clip.rate) if clip.video else None
         self._full_rate = self._video.rate if self._video else clip.rate or DEFAULT_RATE

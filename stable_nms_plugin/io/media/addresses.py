@@ -1,0 +1,167 @@
+"""Where a stream comes from: a server, a camera, a named pipe or standard input."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO, Literal
+
+from ...core.errors import InputError
+from ..files import printable
+from .ffmpeg import open_input, pyav
+
+if TYPE_CHECKING:
+    from av.container import InputContainer
+
+#: A server or a camera that sends nothing for this long has stalled.
+STALL_SECONDS = 5.0
+
+_URL = re.compile(r"([a-z][a-z0-9+]+)://?(.*)", re.IGNORECASE | re.DOTALL)  # a Path keeps one slash
+_CAMERA_FILE = re.compile(r"/dev/(video\d+|v4l/.+)")
+_SCHEMES: dict[str, Literal["rtsp", "http"]]
+_SCHEMES = {"rtsp": "rtsp", "rtsps": "rtsp", "http": "http", "https": "http"}
+_PLAYLIST_SECONDS = 60  # a live playlist is silent until its next part has been recorded
+_LONGEST_HEAD = 1 << 20
+
+
+def is_stream(data: object) -> bool:
+    """Whether this names a stream. A file or a folder with a number for its name is not one."""
+    if isinstance(data, int):
+        return not isinstance(data, bool)
+    if not isinstance(data, str | os.PathLike):
+        return False
+    text = os.fspath(data)
+    if text == "-" or _CAMERA_FILE.fullmatch(text):
+        return True
+    if os.path.exists(text):  # noqa: PTH110  # Path raises an error that holds a long address
+        return Path(text).is_fifo() or text == "/dev/stdin"
+    return text.isdecimal() or bool(_URL.match(text))
+
+
+@dataclass(frozen=True)
+class Address:
+    """`name` is safe to print and to store. `target` may hold a password."""
+
+    kind: Literal["rtsp", "http", "camera", "pipe"]
+    name: str
+    target: str = field(repr=False)
+
+    @classmethod
+    def of(cls, data: str | int | Path) -> Address:
+        text = str(data)
+        if text == "-":
+            return cls("pipe", "standard input", text)
+        if isinstance(data, int) or text.isdecimal() or _CAMERA_FILE.fullmatch(text):
+            return cls("camera", f"camera {text}", text)
+        if not (url := _URL.match(text)):
+            return cls("pipe", printable(text), text)
+        scheme, rest = url[1].lower(), url[2]
+        name = f"{scheme}://{_host(rest)}"
+        if scheme not in _SCHEMES:
+            raise InputError(f"{name}: an address must start with one of {', '.join(_SCHEMES)}")
+        return cls(_SCHEMES[scheme], name, f"{scheme}://{rest}")
+
+    @contextmanager
+    def opened(self) -> Iterator[InputContainer]:
+        with ExitStack() as files:
+            try:
+                container = files.enter_context(self._open(files))
+            except (pyav().FFmpegError, OSError) as error:
+                timed_out = isinstance(error, pyav().ExitError)
+                reason = "there was no answer in time" if timed_out else error.strerror
+            else:
+                yield container
+                return
+        # PyAV's error holds the whole address, so it must not become the context of ours.
+        raise InputError(f"{self.name}: can't be opened as a video: {reason}")
+
+    def _open(self, files: ExitStack) -> InputContainer:
+        limits = 3 * STALL_SECONDS, STALL_SECONDS
+        if self.kind == "rtsp":  # over UDP, a busy machine loses packets
+            return open_input(
+                self.target, container_options={"rtsp_flags": "prefer_tcp"}, timeout=limits
+            )
+        if self.kind == "camera":
+            device, driver, options = _camera(self.target)
+            return open_input(device, format=driver, container_options=options, timeout=limits)
+        if self.kind == "http":
+            return _open_http(self.target, files)
+        if self.target == "-" and os.isatty(0):
+            raise InputError("--data - reads a video from standard input, but none is piped to it")
+        source = 0 if self.target == "-" else self.target
+        pipe = files.enter_context(open(source, "rb", buffering=0, closefd=source != 0))  # noqa: SIM115
+        return open_input(pipe if pipe.seekable() else _readable_once(pipe, files))
+
+
+def _host(address: str) -> str:
+    """Only the host and the port, because cameras also take passwords and tokens in the path."""
+    authority, *others = re.split(r"[/?#]", address, maxsplit=1)
+    if "@" in "".join(others):  # a password with a slash in it would look like the host
+        return "..."
+    host = authority.rpartition("@")[2]
+    return host if re.fullmatch(r"([\w.-]+|\[[\da-fA-F:.]+\])(:\d+)?", host) else "..."
+
+
+def _camera(camera: str) -> tuple[str, str, dict[str, str]]:
+    """The device, FFmpeg's driver for it, and the driver's options."""
+    if sys.platform == "darwin":  # few cameras have the driver's default rate, 29.97
+        return f"{camera}:none", "avfoundation", {"framerate": "30"}
+    if sys.platform == "win32":
+        return camera, "vfwcap", {}
+    return f"/dev/video{camera}" if camera.isdecimal() else camera, "v4l2", {}
+
+
+def _open_http(url: str, files: ExitStack) -> InputContainer:
+    # With `reconnect`, FFmpeg continues a file where it broke off, if the server allows that.
+    options = {"rw_timeout": str(round(STALL_SECONDS * 1e6))}
+    options |= {"reconnect": "1", "reconnect_delay_max": "0"}
+    limits = _PLAYLIST_SECONDS, _PLAYLIST_SECONDS
+    container = open_input(url, container_options=options, timeout=limits)
+    if "mp4" not in container.format.name or any(
+        track.codec_context and track.codec_context.format for track in container.streams.video
+    ):
+        return container
+    # No frame could be reached: the index comes after them, and the server can't go back.
+    container.close()
+    with open_input(url, format="data", container_options=options, timeout=limits) as download:
+        return open_input(_temporary_copy(map(bytes, download.demux()), files))
+
+
+def _temporary_copy(parts: Iterable[bytes], files: ExitStack) -> BinaryIO:
+    copy = files.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+    copy.writelines(parts)
+    copy.seek(0)
+    return copy
+
+
+def _readable_once(pipe: BinaryIO, files: ExitStack) -> _Resumed | BinaryIO:
+    """The pipe or, for an MP4 file whose index comes after its frames, a temporary copy."""
+    head, box = b"", 0
+    while box < _LONGEST_HEAD:
+        while len(head) < box + 8 and (more := pipe.read(box + 8 - len(head))):
+            head += more
+        size, kind = int.from_bytes(head[box : box + 4], "big"), head[box + 4 : box + 8]
+        if kind == b"mdat":
+            return _temporary_copy(chain([head], iter(lambda: pipe.read(1 << 20), b"")), files)
+        if kind not in (b"ftyp", b"free", b"wide", b"skip", b"uuid") or size < 8:
+            break
+        box += size
+    return _Resumed(head, pipe)
+
+
+class _Resumed:
+    """A pipe with the bytes that were already read put back."""
+
+    def __init__(self, head: bytes, pipe: BinaryIO) -> None:
+        self._head, self._pipe = head, pipe
+
+    def read(self, size: int) -> bytes:
+        start, self._head = self._head[:size], self._head[size:]
+        return start or self._pipe.read(size)

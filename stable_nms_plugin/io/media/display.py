@@ -1,0 +1,125 @@
+"""Decoded frames as a player shows them: RGB, upright, with square pixels and of one size."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ...core.boxes import Array, Size
+from ...core.errors import MAX_PIXELS, InputError, check_limit
+from .decoding import Decoded
+from .ffmpeg import Filters, frame_format, pyav
+
+if TYPE_CHECKING:
+    from av import VideoFrame
+
+# The codes of ITU-T H.273.
+_YCGCO, _CONSTANT_LUMINANCE = 8, 10
+_PQ, _HLG = 16, 18
+_BT2020_PRIMARIES = 9
+
+# FFmpeg's `tonemap` takes linear light, and PyAV lacks `zscale`, which would give it. So lookup
+# tables apply the curves of ITU-R BT.2100. They take a signal X to light, where 1 is 1,000 nits.
+_LIGHT = {
+    _PQ: "10*pow(max(pow(X,1/78.84375)-0.8359375,0)/(18.8515625-18.6875*pow(X,1/78.84375)),6.2774)",
+    _HLG: "pow(if(lte(X,0.5),X*X/3,(exp((X-0.55991073)/0.17883277)+0.28466892)/12),1.2)",
+}
+_BT2020_TO_BT709 = (
+    "colorchannelmixer=rr=1.6605:rg=-0.5876:rb=-0.0728:gr=-0.1246:gg=1.1329:gb=-0.0083"
+    ":br=-0.0182:bg=-0.1006:bb=1.1187"
+)
+_HEADROOM = 2.3  # the stops from HDR's reference white, 203 nits, up to 1,000 nits
+
+
+@dataclass(frozen=True, eq=False)
+class TimedFrame:
+    """RGB pixels, with when and for how long they are shown, in seconds on the video's clock.
+
+    `index` is the frame's number, counted from 0.
+    """
+
+    pixels: Array
+    time: Fraction
+    duration: Fraction
+    index: int = 0
+
+
+class Display:
+    """The first frame sets the size. A frame of another shape is scaled to fit, and padded."""
+
+    def __init__(self, first: Decoded, name: object) -> None:
+        self._name = name
+        self._reformatter = pyav().video.reformatter.VideoReformatter()
+        self._size = _square_size(first)
+        check_limit(self._size[0] * self._size[1], MAX_PIXELS, "pixels", name)
+        # The display matrix takes the point (x, y) to (a x + c y, b x + d y).
+        matrix = first.frame.side_data.get("DISPLAYMATRIX")
+        numbers = (1, 0, 0, 0, 1) if matrix is None else np.frombuffer(bytes(matrix), np.int32)
+        a, b, _, c, d = numbers[:5]
+        self._transposed = abs(b) > abs(a)
+        self._steps = [-1 if n < 0 else 1 for n in ((b, c) if self._transposed else (d, a))]
+        self._format: object = None
+        self._filters: Filters[VideoFrame] | None = None
+        self._prepare(first)
+
+    def show(self, one: Decoded) -> TimedFrame:
+        try:
+            self._prepare(one)
+            if self._filters:
+                (frame,) = self._filters.apply(one.frame)
+            else:
+                frame = self._reformatter.reformat(one.frame, *self._size, "rgb24")
+        except pyav().FFmpegError as error:
+            raise self._unsupported(one.frame) from error
+        pixels = frame.to_ndarray()
+        pixels = pixels.swapaxes(0, 1) if self._transposed else pixels
+        pixels = np.ascontiguousarray(pixels[:: self._steps[0], :: self._steps[1]])
+        return TimedFrame(pixels, one.time, one.duration, one.number)
+
+    def _prepare(self, one: Decoded) -> None:
+        if self._format == (new := (frame_format(one.frame), one.frame.color_trc)):
+            return
+        self._format = new
+        filters = _colour_filters(one.frame)
+        width, height = _square_size(one)
+        scale = min(self._size[0] / width, self._size[1] / height)
+        fitted = max(round(width * scale), 1), max(round(height * scale), 1)
+        self._filters = None
+        if filters or fitted != self._size:
+            filters += ["scale={}:{}".format(*fitted), "format=rgb24"]
+            filters += ["pad={}:{}:-1:-1".format(*self._size)]
+            try:
+                self._filters = Filters(one.frame, filters)
+            except pyav().FFmpegError as error:
+                raise self._unsupported(one.frame) from error
+
+    def _unsupported(self, frame: VideoFrame) -> InputError:
+        return InputError(
+            f"{self._name}: FFmpeg can't convert its colours to RGB (pixel format"
+            f" {frame.format.name}, colour matrix {frame.colorspace} of ITU-T H.273)"
+        )
+
+
+def _square_size(one: Decoded) -> Size:
+    return round(one.frame.width * one.aspect), one.frame.height
+
+
+def _colour_filters(frame: VideoFrame) -> list[str]:
+    filters = []
+    if frame.colorspace in (_YCGCO, _CONSTANT_LUMINANCE):  # FFmpeg's scaler lacks these
+        only_matrix = "all=bt2020:iprimaries=bt2020:itrc=bt2020-10:fast=1"
+        filters += [f"colorspace={only_matrix}"]
+    if light := _LIGHT.get(frame.color_trc):
+        filters += ["format=gbrp16le", _curve(f"min({light},1)")]
+        filters += [_BT2020_TO_BT709] if frame.color_primaries == _BT2020_PRIMARIES else []
+        filters += [f"exposure={_HEADROOM}", f"tonemap=mobius:0.6:desat=0:peak={2**_HEADROOM}"]
+        filters += ["format=gbrp16le", _curve("pow(X,1/2.4)")]
+    return filters
+
+
+def _curve(formula: str) -> str:
+    values = f"maxval*{formula.replace('X', '(val/maxval)')}"
+    return f"lutrgb=r={values}:g={values}:b={values}"

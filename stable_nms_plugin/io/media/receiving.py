@@ -1,0 +1,210 @@
+"""A stream's decoded frames, on one clock across lost connections."""
+
+from __future__ import annotations
+
+import logging
+from collections import deque
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import suppress
+from fractions import Fraction
+from itertools import chain, islice
+from time import monotonic, sleep
+from typing import TYPE_CHECKING
+
+from ...core.errors import InputError
+from ...core.frames import DEFAULT_RATE
+from .addresses import Address
+from .decoding import Decoded, Decoder
+from .ffmpeg import has_flag, pyav
+from .packets import end_of, sound_track
+from .sound import SoundQueue
+
+if TYPE_CHECKING:
+    from av import Packet
+
+#: A lost connection is tried again for this long.
+RETRY_SECONDS = 30.0
+
+_PAUSE = 0.5  # between two attempts to connect
+_TRIAL, _FILE_LEAD = 1, 10  # a server that sends 10 seconds of video in 1 is sending a file
+_UNSURE = 8  # the last packets before a connection breaks may be incomplete
+_log = logging.getLogger(__name__)
+
+
+class Receiver:
+    """The attributes are known once it `is_connected`. Set `stopped` to end `frames`."""
+
+    def __init__(self, address: Address) -> None:
+        self._address = address
+        self.is_connected = self.is_live = self.stopped = False
+        self.rate, self.length = DEFAULT_RATE, 0
+        self.sound: SoundQueue | None = None
+        self._comes_in_parts = False
+        self._last: Decoded | None = None
+        self._offset = Fraction(0)  # from the connection's clock to the stream's
+        self._opened_at = self._heard_at = monotonic()
+        self._first_due: tuple[float, Fraction] | None = None
+        self._lost_at: float | None = None
+        self._cause = ""
+
+    def frames(self) -> Generator[Decoded, None, None]:
+        with self._address.opened() as container:
+            decoder = Decoder(container, self._address.name)
+            packets = self._examine(decoder, self._packets(decoder))
+            if not self.is_live:
+                yield from self._finite(decoder, packets)
+                return
+            yield from self._live(decoder, packets)
+            playlist_ended = self._comes_in_parts and not self._cause
+        if self._last is None and not self.stopped:
+            raise InputError(f"{self._address.name}: sent no frame that can be decoded")
+        if not playlist_ended:
+            for decoder in self._reconnections():
+                yield from self._live(decoder, self._packets(decoder))
+
+    def is_due(self, one: Decoded) -> bool:
+        """A live playlist comes many frames at a time, and each is due only when it would play."""
+        if not self._comes_in_parts:
+            return True
+        clock, time = self._first_due = self._first_due or (monotonic(), one.time)
+        return monotonic() - clock >= one.time - time
+
+    def _examine(self, decoder: Decoder, packets: Iterator[Packet]) -> Iterator[Packet]:
+        """Learn the attributes. That may take some packets, which are given back."""
+        container, kind, early = decoder.container, self._address.kind, []
+        self._comes_in_parts = container.format.name == "hls"
+        if kind != "http":
+            self.is_live = kind != "pipe"
+        elif self._comes_in_parts:
+            self.is_live = not container.duration
+        elif (container.size or 0) <= 0:
+            early, self.is_live = self._try_out(packets)
+        self.rate, self.length = decoder.rate, 0 if self.is_live else decoder.length
+        if track := sound_track(container):
+            self.sound = SoundQueue(track)
+        self.is_connected = True
+        return chain(early, packets)
+
+    def _try_out(self, packets: Iterator[Packet]) -> tuple[list[Packet], bool]:
+        """The first packets of a stream of unknown size, and whether they came as live ones do."""
+        early, ends, start = [], [], monotonic()
+        for packet in packets:
+            early.append(packet)
+            ends.append(end_of(packet) or 0)
+            if monotonic() - start > _TRIAL:
+                return early, True
+            if ends[-1] - ends[0] > _FILE_LEAD + monotonic() - self._opened_at:
+                break
+        return early, False
+
+    def _packets(self, decoder: Decoder) -> Iterator[Packet]:
+        """One connection's packets. If it breaks, `_cause` says why."""
+        self._cause = ""
+        while True:
+            try:
+                for packet in decoder.packets():
+                    if self.stopped:
+                        return
+                    yield packet
+            except BlockingIOError:  # some cameras' drivers don't wait for the next frame
+                sleep(0.005)
+                continue
+            except pyav().FFmpegError as error:  # its text holds the address, so it goes no further
+                self._cause = (
+                    "it stalled" if isinstance(error, pyav().ExitError) else error.strerror
+                )
+            return
+
+    def _finite(self, decoder: Decoder, packets: Iterator[Packet]) -> Iterator[Decoded]:
+        if self._address.kind == "http":
+            packets = self._resumed(packets)
+        yield from decoder.frames(self._keeping_sound(decoder, packets))
+        decoder.check_whole()
+        if self._cause:
+            raise InputError(f"{self._address.name}: can't be read to its end: {self._cause}")
+
+    def _resumed(self, packets: Iterator[Packet]) -> Iterator[Packet]:
+        """A file's packets. After a break, it is fetched again, and those it gave are skipped."""
+        count, connections = 0, self._reconnections()
+        while True:
+            held: deque[Packet] = deque()
+            for packet in packets:
+                held.append(packet)
+                if len(held) > _UNSURE:
+                    count += 1
+                    self._note_progress()
+                    yield held.popleft()
+            if not self._cause or (decoder := next(connections, None)) is None:
+                yield from held
+                return
+            packets = islice(self._packets(decoder), count, None)
+
+    def _live(self, decoder: Decoder, packets: Iterable[Packet]) -> Iterator[Decoded]:
+        """One connection's frames. They follow the earlier ones after the time that has passed."""
+        container, track, first_number = decoder.container, decoder.track, 0
+        self._offset = -Fraction((track.start_time or 0) * (track.time_base or 0))
+        if last := self._last:
+            gap = max(_seconds(self._opened_at - self._heard_at), last.duration)
+            self._offset += last.time + gap
+        # Motion JPEG has no times, and FFmpeg makes some up.
+        untimed = "jpeg" in container.format.name or has_flag(container, "no_timestamps")
+        start = self._offset - _seconds(self._opened_at)
+        for one in decoder.frames(self._keeping_sound(decoder, self._watched(decoder, packets))):
+            time = start + _seconds(self._heard_at) if untimed else one.time + self._offset
+            if self._last and time <= self._last.time:
+                time = self._last.time + Fraction(1, 1000)
+            if last and not one.number:
+                first_number = last.number + max(round((time - last.time) * self.rate), 1)
+            self._last = one._replace(time=time, number=first_number + one.number)
+            self._note_progress()
+            yield self._last
+
+    def _watched(self, decoder: Decoder, packets: Iterable[Packet]) -> Iterator[Packet]:
+        """Give up on a connection that carries on without pictures."""
+        last, seen_at = self._last, monotonic()
+        for packet in packets:
+            if packet.stream is decoder.track:
+                self._heard_at = monotonic()
+            yield packet
+            if self._last is not last:
+                last, seen_at = self._last, monotonic()
+            elif monotonic() - seen_at > RETRY_SECONDS:
+                self._cause = "it sends no pictures"
+                return
+
+    def _keeping_sound(self, decoder: Decoder, packets: Iterable[Packet]) -> Iterator[Packet]:
+        track = sound_track(decoder.container)
+        for packet in packets:
+            if self.sound and track and packet.stream_index == track.index:
+                self.sound.add(packet, self._offset)
+            yield packet
+
+    def _reconnections(self) -> Iterator[Decoder]:
+        """A new connection whenever one is asked for, until none has brought anything for long."""
+        name = self._address.name
+        while not self.stopped:
+            if self._lost_at is None:
+                self._lost_at = monotonic()
+                _log.warning(
+                    "%s: the connection was lost (%s). Trying again for up to %g seconds.",
+                    *(name, self._cause or "the stream ended", RETRY_SECONDS),
+                )
+            elif monotonic() - self._lost_at > RETRY_SECONDS:
+                raise InputError(
+                    f"{name}: the connection was lost, and did not come back within"
+                    f" {RETRY_SECONDS:g} seconds"
+                )
+            else:
+                sleep(_PAUSE)
+            self._opened_at, self._first_due = monotonic(), None
+            with suppress(InputError), self._address.opened() as container:
+                yield Decoder(container, name)
+
+    def _note_progress(self) -> None:
+        if self._lost_at is not None:
+            _log.warning("%s: the connection is back.", self._address.name)
+            self._lost_at = None
+
+
+def _seconds(clock: float) -> Fraction:
+    return Fraction(round(clock * 1000), 1000)
