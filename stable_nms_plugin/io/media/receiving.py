@@ -15,8 +15,8 @@ from ...core.errors import InputError
 from ...core.frames import DEFAULT_RATE
 from .addresses import Address
 from .decoding import Decoded, Decoder
-from .ffmpeg import has_flag, pyav
-from .packets import end_of, sound_track
+from .ffmpeg import pyav
+from .packets import end_of, has_flag, sound_track
 from .sound import SoundQueue
 
 if TYPE_CHECKING:
