@@ -49,18 +49,19 @@ def read_dataset(
     return dataset
 
 
-def read_video_frames(path: Path, classes: Sequence[str]) -> list[tuple[Path, Frame]]:
-    """Every frame of a labelled video data set, for a model with these classes."""
-    return [(picture.path, frame) for picture, frame in read_video_pictures(path, classes)]
-
-
 def read_video_pictures(path: Path, classes: Sequence[str]) -> list[tuple[Picture, Frame]]:
-    """The same as `read_video_frames`, with each image's id and size as well as its path."""
+    """Every frame of a labelled video data set, for a model with these classes."""
     dataset = read_dataset(path)
     if not dataset.moving or dataset.classes is None:
         raise InputError(
             f"{path}: is not labelled video, which is a MOT folder, CVAT's tracks,"
             " or a COCO file with video ids"
+        )
+    if dataset.any_class or not dataset.tracked:
+        lack = "classes" if dataset.any_class else "tracks"
+        raise InputError(
+            f"{path}: its labels have no {lack}, which the framework's evaluation needs."
+            " Measure it with stable-nms compare instead"
         )
     if any(clip.video for clip in dataset.clips):
         raise InputError(

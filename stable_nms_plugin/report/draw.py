@@ -14,7 +14,7 @@ import matplotlib
 import numpy as np
 from PIL import Image, ImageColor, ImageDraw, ImageFont
 
-from ..core.boxes import Array, area, centre, size_of
+from ..core.boxes import Array, area, size_of
 from ..core.detections import Detections, visible_points
 from ..core.errors import check_choice
 from ..core.frames import DEFAULT_RATE, Frame
@@ -68,7 +68,7 @@ class Drawing:
                 _tint(image, columns.start, rows.start, np.ascontiguousarray(inside), rgb)
         if "trails" in self._parts:
             time = frame.index / DEFAULT_RATE if frame.time is None else frame.time
-            self._extend_trails(ids, centre(found.boxes), time)
+            self._extend_trails(ids, found.boxes, time)
             for track, rgb in zip(ids.tolist(), colours):
                 if track >= 0:
                     path = np.array(self._trails[track])[:, 1:]
@@ -85,16 +85,18 @@ class Drawing:
                 words = [self._name(int(found.labels[row])), *[f"#{ids[row]}"] * int(ids[row] >= 0)]
                 words.append(f"{found.scores[row]:.2f}")
                 left, top = (found.boxes[row, :2] - line / 2).tolist()
-                _caption(image, words, left, top, round(5.5 * line), colours[row])
+                _caption(image, words, left, top, _type_size(image), colours[row])
         return image
 
     def _name(self, label: int) -> str:
         classes = self._classes or ()
         return classes[label] if 0 <= label < len(classes) else unnamed_class(label)
 
-    def _extend_trails(self, ids: Array, centres: Array, time: float) -> None:
-        for track, (x, y) in zip(ids[ids >= 0].tolist(), centres[ids >= 0].tolist()):
-            self._trails.setdefault(track, deque(maxlen=_TRAIL_POINTS)).append((time, x, y))
+    def _extend_trails(self, ids: Array, boxes: Array, time: float) -> None:
+        """A trail follows the middle of the box's lower edge, where the object meets the ground."""
+        for track, (left, _, right, bottom) in zip(ids[ids >= 0].tolist(), boxes[ids >= 0].tolist()):
+            trail = self._trails.setdefault(track, deque(maxlen=_TRAIL_POINTS))
+            trail.append((time, (left + right) / 2, bottom))
         for trail in self._trails.values():
             while trail and trail[0][0] < time - _TRAIL_SECONDS:
                 trail.popleft()
@@ -115,6 +117,11 @@ def draw_title(image: Array, title: str, colour: str) -> None:
 
 def _line_width(image: Array) -> float:
     return max(2.0, max(size_of(image)) / 480)
+
+
+def _type_size(image: Array) -> int:
+    """The same share of the picture at any resolution, but never too few pixels to be read."""
+    return max(11, round(max(size_of(image)) / 72))
 
 
 def _outline(image: Array, box: Sequence[float], line: float, rgb: Colour) -> None:

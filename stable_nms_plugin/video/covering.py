@@ -13,6 +13,7 @@ import numpy as np
 from ..core.boxes import Array, area, centre, clip_to, extent
 from ..core.detections import Detections
 from ..core.frames import DEFAULT_RATE, Frame, Rows
+from .carrying import carry
 from .flow import GreyFrame, opencv
 
 Item = TypeVar("Item")
@@ -23,8 +24,9 @@ _SURE = 0.3  # the score from which an object's loss is worth a person's time
 _MARGIN = 0.2  # on each side, as a share of the box's size
 _WIDENING = 0.03  # for each frame in which it is carried, as a share of the box's size
 _SLIP = 0.25  # and this share of the distance that it was carried
-_WIDEST = 1.0
-_AFTER, _BEFORE = 1.0, 0.5  # the seconds for which a box is carried forwards and backwards
+_DOUBT = 0.0
+_WIDEST = 0.1
+_AFTER, _BEFORE = 2.0, 0.5  # the seconds for which a box is carried forwards and backwards
 _FEWEST_FRAMES = 10  # or this many frames, if they last longer
 _MOST_BYTES = 512 << 20  # of waiting pixels, which is 21 frames of 4K
 _BETWEEN_REPORTS = 1.0  # seconds
@@ -62,15 +64,17 @@ class _Carried(Rows):
         """The boxes in the neighbouring frame, without those that have left the picture."""
         if not len(self):
             return self
-        boxes = _carry(self.boxes, start, end)
+        found, trust = carry(Detections(self.boxes, self.scores), start, end)
+        boxes = found.boxes
         distance = np.hypot(*(centre(boxes) - centre(self.boxes)).T)
-        slack = self.slack + _WIDENING * _size(boxes) + _SLIP * distance
-        slack = np.minimum(slack, _WIDEST * _size(boxes))
+        slack = self.slack + (_WIDENING + _DOUBT * (1 - trust)) * _size(boxes) + _SLIP * distance
+        slack = np.minimum(slack, np.minimum(_size(boxes), _WIDEST * max(end.size)))
         moved = replace(self, boxes=boxes, steps=self.steps + 1, slack=slack)
         return moved[area(clip_to(_grown(boxes, moved.margins), end.size)) > 0]
 
-    def within(self, seconds: float, time: float) -> "_Carried":
-        return self[(np.abs(time - self.seen) <= seconds) | (self.steps <= _FEWEST_FRAMES)]
+    def recent(self, time: float) -> "_Carried":
+        seconds = np.where(self.scores >= _SURE, _AFTER, _BEFORE)
+        return self[(time - self.seen <= seconds) | (self.steps <= _FEWEST_FRAMES)]
 
     @property
     def margins(self) -> Array:
@@ -130,7 +134,7 @@ class Covering(Generic[Item]):
     def _carry_forwards(self, now: _Waiting[Item]) -> None:
         moved = self._carried.moved(self._waiting[-1].image, now.image)
         same = _stands_for(moved.boxes, now.found.boxes)
-        missed = moved[~same.any(1)].within(_AFTER, now.time)
+        missed = moved[~same.any(1)].recent(now.time)
         now.covers.extend(missed.covers())
         is_new = not self.lost or now.time >= self.lost[-1] + _BETWEEN_REPORTS
         if is_new and ((missed.steps == 1) & (missed.scores >= _SURE)).any():
@@ -186,11 +190,3 @@ def _size(boxes: Array) -> Array:
 
 def _grown(boxes: Array, margins: Array) -> Array:
     return boxes + margins[:, None] * [-1, -1, 1, 1]
-
-
-def _carry(boxes: Array, start: GreyFrame, end: GreyFrame) -> Array:
-    scale = start.grey.shape[1] / start.size[0]
-    grid = np.stack(np.meshgrid(*[np.linspace(0.25, 0.75, 4)] * 2), -1).reshape(-1, 2)
-    points = ((boxes[:, None, :2] + grid * extent(boxes)[:, None]) * scale).astype(np.float32)
-    moved = opencv().calcOpticalFlowPyrLK(start.grey, end.grey, points.reshape(-1, 2), None)[0]
-    return boxes + np.tile(np.median(moved.reshape(points.shape) - points, 1) / scale, 2)

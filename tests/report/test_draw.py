@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 
 from stable_nms_plugin.core.detections import Detections
-from stable_nms_plugin.report.draw import draw
+from stable_nms_plugin.core.errors import InputError
+from stable_nms_plugin.core.frames import Frame
+from stable_nms_plugin.report.draw import PARTS, Drawing, draw
 from stable_nms_plugin.report.render import render
 
 BLACK = np.zeros((120, 160, 3), np.uint8)
@@ -39,6 +41,47 @@ def test_boxes_and_points_outside_the_picture_do_no_harm():
     points, masks = np.array(boxes)[:, None, :2], np.zeros((4, 8, 8))
     found = Detections(boxes, [0.5] * 4, [0, 1, 7, 0], points, masks=masks)
     assert not draw(BLACK, found, ["two\nlines", "x" * 200])[20:].any()
+
+
+def test_a_limb_joins_two_visible_points():
+    points = np.zeros((1, 17, 3))
+    points[0, [5, 7, 9]] = [[20, 20, 1], [60, 100, 1], [140, 100, 0.1]]  # the left arm
+    found = Detections([[10, 10, 150, 110]], [0.9], keypoints=points)
+    image = Drawing(["skeletons"], None, "white").paint(Frame(0, 0, None, found), BLACK)[..., 0]
+    assert image[25:95].max(1).min() > 200 and image[60, 40] > 200
+    assert not image[60, 43:].any() and not image[:, 70:].any()
+
+
+def test_each_part_can_be_drawn_alone():
+    def painted(parts):
+        drawing = Drawing(parts, None, "white")
+        for n in range(2):
+            box = [20 + 60 * n, 40, 60 + 60 * n, 100]
+            found = Detections([box], [0.9], [0], [[[99, 70]]], ids=[1], masks=np.ones((1, 4, 4)))
+            image = drawing.paint(Frame(0, n, None, found), BLACK)
+        return image.any(-1)
+
+    alone = [painted([part]) for part in PARTS]
+    assert len({one.tobytes() for one in [*alone, painted([])]}) == len(PARTS) + 1
+    assert (np.any(alone, 0) == painted(PARTS)).all()
+    with pytest.raises(InputError, match=r"--draw must be one of boxes, .*got 'mask'"):
+        Drawing(["mask"], None)
+
+
+def test_a_trail_is_two_seconds_long_and_is_then_forgotten():
+    drawing = Drawing(["trails"], None)
+    for n in range(100):
+        found = Detections([[n, 10, n + 20, 60], [0, 0, 5, 5]], [0.9, 0.9], ids=[0, n + 1])
+        image = drawing.paint(Frame(0, n, None, found, time=n / 10), BLACK)
+    assert np.flatnonzero(image[60].any(-1))[[0, -1]].tolist() == [88, 109]
+    assert len(drawing._trails) <= 22
+
+
+@pytest.mark.parametrize(("width", "height"), [(426, 240), (1080, 1920), (3840, 2160)])
+def test_a_caption_grows_with_the_picture(width, height):
+    frame = Frame(0, 0, None, Detections([[40, 100, 90, 150]], [0.9]))
+    image = Drawing(["labels"], None).paint(frame, np.zeros((height, width, 3), np.uint8))
+    assert max(13, height / 60) <= image.any((1, 2)).sum() <= height / 15
 
 
 def test_each_side_shows_its_own_detections_at_the_panel_s_scale():
