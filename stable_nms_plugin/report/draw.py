@@ -94,7 +94,9 @@ class Drawing:
 
     def _extend_trails(self, ids: Array, boxes: Array, time: float) -> None:
         """A trail follows the middle of the box's lower edge, where the object meets the ground."""
-        for track, (left, _, right, bottom) in zip(ids[ids >= 0].tolist(), boxes[ids >= 0].tolist()):
+        for track, (left, _, right, bottom) in zip(
+            ids[ids >= 0].tolist(), boxes[ids >= 0].tolist()
+        ):
             trail = self._trails.setdefault(track, deque(maxlen=_TRAIL_POINTS))
             trail.append((time, (left + right) / 2, bottom))
         for trail in self._trails.values():

@@ -10,7 +10,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from ..core.boxes import Array, area, centre, clip_to, extent
+from ..core.boxes import Array, area, centre, clip_to
 from ..core.detections import Detections
 from ..core.frames import DEFAULT_RATE, Frame, Rows
 from .carrying import carry
@@ -24,8 +24,7 @@ _SURE = 0.3  # the score from which an object's loss is worth a person's time
 _MARGIN = 0.2  # on each side, as a share of the box's size
 _WIDENING = 0.03  # for each frame in which it is carried, as a share of the box's size
 _SLIP = 0.25  # and this share of the distance that it was carried
-_DOUBT = 0.0
-_WIDEST = 0.1
+_WIDEST = 0.1  # up to the box's size, or this share of the picture's longer side
 _AFTER, _BEFORE = 2.0, 0.5  # the seconds for which a box is carried forwards and backwards
 _FEWEST_FRAMES = 10  # or this many frames, if they last longer
 _MOST_BYTES = 512 << 20  # of waiting pixels, which is 21 frames of 4K
@@ -64,10 +63,9 @@ class _Carried(Rows):
         """The boxes in the neighbouring frame, without those that have left the picture."""
         if not len(self):
             return self
-        found, trust = carry(Detections(self.boxes, self.scores), start, end)
-        boxes = found.boxes
+        boxes = carry(Detections(self.boxes, self.scores), start, end).found.boxes
         distance = np.hypot(*(centre(boxes) - centre(self.boxes)).T)
-        slack = self.slack + (_WIDENING + _DOUBT * (1 - trust)) * _size(boxes) + _SLIP * distance
+        slack = self.slack + _WIDENING * _size(boxes) + _SLIP * distance
         slack = np.minimum(slack, np.minimum(_size(boxes), _WIDEST * max(end.size)))
         moved = replace(self, boxes=boxes, steps=self.steps + 1, slack=slack)
         return moved[area(clip_to(_grown(boxes, moved.margins), end.size)) > 0]
