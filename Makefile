@@ -6,25 +6,34 @@ FRAMEWORKS := .envs/frameworks
 DETECTRON2 := .envs/detectron2
 PIP := .envs/pip
 DEMO := .envs/demo
-# Without conda there are no frameworks, and pytest names the tests that it skips.
+PROGRAMS := .envs/programs
+# Without conda there are no frameworks and no programs, and pytest names the tests that it skips.
 DEV := $(if $(CONDA),$(FRAMEWORKS),$(PIP))
+WITH_PROGRAMS := $(if $(CONDA),$(PROGRAMS)/ready)
+export PATH := $(PATH):$(CURDIR)/$(PROGRAMS)/bin
 # These are installed without their dependencies, which would replace torch or OpenCV.
 TRACKERS := 'supervision==0.26.*' defusedxml trackeval
 FRAMEWORK_EXTRAS := sahi mmyolo prettytable wcwidth mmdeploy aenum multiprocess dill
 PYTEST := -m pytest -n auto --maxprocesses 4 --dist loadfile
 
-.PHONY: demo test test-pip test-detectron2 lint docs conformance gpu benchmarks faces
+# No one environment can hold every host, so each runs the tests of the hosts that it has.
+FRAMEWORK_TESTS := mmdet detectron2 test_both_frameworks.py
+PIP_TESTS := ultralytics transformers onnx/test_ultralytics_exports.py
+
+.PHONY: demo test test-frameworks test-pip test-detectron2 lint docs conformance gpu benchmarks faces
 
 demo: $(DEMO)/ready
 	$(DEMO)/bin/stable-nms demo --overwrite
 
-test: $(DEV)/ready
-	$(DEV)/bin/python $(PYTEST)
+test: test-pip $(if $(CONDA),test-frameworks test-detectron2)
 
 # The newest torch and NumPy, with no framework.
-test-pip: $(PIP)/ready
-	$(PIP)/bin/python $(PYTEST) --ignore tests/adapters/mmdet --ignore tests/adapters/detectron2 \
-		--ignore tests/adapters/test_both_frameworks.py
+test-pip: $(PIP)/ready $(WITH_PROGRAMS)
+	$(PIP)/bin/python $(PYTEST) $(if $(CONDA),$(FRAMEWORK_TESTS:%=--ignore tests/adapters/%))
+
+# Both frameworks, on an old torch and NumPy. The slow tests need neither, and have run above.
+test-frameworks: $(FRAMEWORKS)/ready $(PROGRAMS)/ready
+	$(FRAMEWORKS)/bin/python $(PYTEST) -m 'not slow' $(PIP_TESTS:%=--ignore tests/adapters/%)
 
 test-detectron2: $(DETECTRON2)/ready
 	$(DETECTRON2)/bin/python $(PYTEST) tests/adapters/detectron2
@@ -69,6 +78,10 @@ $(FRAMEWORKS)/ready: environment.yml setup.cfg
 	$(@D)/bin/pip install -q --no-deps $(FRAMEWORK_EXTRAS) $(TRACKERS)
 	touch $@
 
+$(PROGRAMS)/ready: tools/programs.yml
+	$(call conda_env,$(@D),$<)
+	touch $@
+
 $(DETECTRON2)/ready: .ci/detectron2.yml setup.cfg
 	$(call conda_env,$(@D),$<)
 	$(@D)/bin/pip install -q -e '.[video]' hypothesis pytest pytest-xdist
@@ -82,5 +95,5 @@ $(PIP)/ready: setup.cfg
 
 $(DEMO)/ready: tools/demo.yml setup.cfg
 	$(if $(CONDA),$(call conda_env,$(@D),$<),$(PYTHON) -m venv $(@D))
-	$(@D)/bin/pip install -q --no-compile -e '.[demo]'
+	$(@D)/bin/pip install -q --no-compile -e '.[demo,opencv]'
 	touch $@

@@ -8,10 +8,11 @@ from .version import __version__ as __version__
 if TYPE_CHECKING:
     from .api.measuring import compare, score, tune
     from .api.results import Results, load_results
-    from .api.running import RunResult, run, steady
+    from .api.running import run, steady
     from .api.smoothing import smooth
     from .core.detections import Detections, Field, Kind
     from .core.errors import InputError
+    from .engine.run_result import RunResult
     from .nms.operator import multi_nms
     from .video.stabilizer import VideoStabilizer
 
@@ -37,7 +38,8 @@ __all__ = [
 _MODULES = {
     ".api.measuring": ("compare", "score", "tune"),
     ".api.results": ("Results", "load_results"),
-    ".api.running": ("RunResult", "run", "steady"),
+    ".api.running": ("run", "steady"),
+    ".engine.run_result": ("RunResult",),
     ".core.detections": ("Detections", "Field", "Kind"),
     ".core.errors": ("InputError",),
     ".nms.operator": ("multi_nms",),

@@ -51,5 +51,6 @@ def test_a_wheel_runs_the_demo_outside_the_checkout(tmp_path):
         list(ROOT.glob("configs/*/*.*[yl]"))
     )
     python(site / "bin/stable-nms", "demo", **outside)
+    assert (tmp_path / "stable-nms-demo/steady.mp4").stat().st_size > 10_000
     stock, _, stable = json.loads((tmp_path / "stable-nms-demo/results.json").read_text())["runs"]
     assert stable["unlabelled"]["jitter"] < stock["unlabelled"]["jitter"] / 2

@@ -1,6 +1,5 @@
 """The results of `compare`."""
 
-import time
 from collections.abc import Container, Sequence
 from pathlib import Path
 
@@ -10,11 +9,9 @@ from ..pipeline.settings import Setting
 from .examples import most_moved
 from .record import Record
 from .shakiest import shakiest_object
-from .study import Study, steadied
+from .study import Study
 from .summary import summarise_runs
 from .verdict import decide
-
-_TIMED_FRAMES = 200
 
 
 def compare(
@@ -34,7 +31,7 @@ def compare(
     def lag_of(name: str, output: list[Frame], confidence: float | None) -> float | None:
         if study.settings[numbers[name]].video is None:
             return 0.0 if any(setting.video is not None for setting in study.settings) else None
-        return lag(study.store.frames(numbers[name]), output, confidence)
+        return lag(study.raw_frames(numbers[name]), output, confidence)
 
     record = study.record() | summarise_runs(
         ((name, frames(name)) for name in numbers),
@@ -47,7 +44,9 @@ def compare(
     record |= decide(record)
     pair, confidence = [next(iter(numbers)), record["shown"]], record["confidence"]
     before, after = map(frames, pair)
-    record["examples"] = most_moved(before, after, footage, confidence, study.classes)
+    record["examples"] = (
+        most_moved(before, after, footage, confidence, study.classes) if study.pictures else []
+    )
     if footage.dataset.moving or footage.motion.camera:
         record["shakiest"] = shakiest_object(before, after, confidence)
     record["milliseconds"] = {name: _milliseconds(study, numbers[name], before[0]) for name in pair}
@@ -65,11 +64,7 @@ def _milliseconds(study: Study, number: int, frame: Frame) -> float:
     """What a frame takes under one setting alone. A study shares work, so it is timed apart."""
     setting = study.settings[number]
     seconds = study.detector.seconds_per_frame(study.footage.pixels(frame), setting)
-    if setting.video is not None:
-        frames, start = study.store.frames(number)[:_TIMED_FRAMES], time.perf_counter()
-        steadied(frames, study.pipelines[number])
-        seconds += (time.perf_counter() - start) / len(frames)
-    return 1000 * seconds
+    return 1000 * (seconds + study.stabiliser_seconds.get(number, 0))
 
 
 def _snippet(study: Study, setting: Setting) -> str | None:

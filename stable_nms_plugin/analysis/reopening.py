@@ -6,13 +6,12 @@ from pathlib import Path
 
 from ..core.errors import InputError
 from ..core.frames import Frame
-from ..pipeline.pipeline import Pipeline
-from ..pipeline.settings import DENSE_HEAD
-from ..storage.cache import Store
-from ..storage.folder import PartFiles
+from ..engine.stabilise import steadied
+from ..pipeline.settings import Setting
+from ..storage.cache import StoredFrames
+from ..storage.files import parts_of
 from ..storage.format import read_stored
 from .record import Record
-from .study import steadied
 from .verdict import decide
 
 
@@ -33,13 +32,15 @@ def read_record(folder: Path) -> Record:
 
 def stored_frames(folder: Path, record: Record, name: str) -> list[Frame]:
     settings = record["tuning"]["trials"] if "tuning" in record else record["runs"]
-    number = [setting["name"] for setting in settings].index(name)
-    stages = len(record["detector"]["stages"])
-    parts = PartFiles(folder / "detections")
+    setting, parts = Setting.parse(name), parts_of(folder, "compare")
     names = record.get("parts", list(parts))
     if not names:
         raise InputError(f"{parts.folder} holds no detections")
-    return steadied(Store(parts, names).frames(number), Pipeline(name, [DENSE_HEAD] * stages))
+    # Earlier formats stored the detections from before the stabiliser alone.
+    old = [Setting.parse(one["name"]).for_one_frame().name for one in settings]
+    stored = StoredFrames(parts, names, old)
+    frames = stored.of(name) if setting.video is not None else []
+    return frames or steadied(stored.of(setting.for_one_frame().name), setting)
 
 
 @contextmanager

@@ -1,66 +1,56 @@
 """`compare`, `tune` and `score`. They print nothing, and write only if `out` is given."""
 
-import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from ..adapters.loading import GivenDetector
+from typing_extensions import Unpack
+
 from ..analysis import comparison, scores, tuning
 from ..analysis.record import Record, as_json_values
 from ..analysis.requirements import check_requirements, parse_requirements
-from ..analysis.study import Progress, Study
+from ..analysis.study import Study
 from ..core.detections import Detections
-from ..core.errors import InputError, check_confidence
+from ..core.errors import InputError
 from ..core.frames import Truth
-from ..engine.data_options import DataOptions
+from ..engine.data_options import footage_of
 from ..engine.footage import Footage
 from ..engine.in_memory import Images
-from ..engine.job import DEFAULT_DELAY
+from ..engine.job import default_setting
+from ..engine.options import (
+    CompareOptions,
+    PathLike,
+    ReportOptions,
+    ScoreOptions,
+    StudyOptions,
+    TuneOptions,
+    joined,
+)
 from ..engine.ranks import join
-from ..io.media.video import check_video_support
+from ..engine.stream import Progress
+from ..io.media.ffmpeg import check_video_support
 from ..measures.stability import Scoring
 from ..pipeline.detector import Detector
 from ..pipeline.settings import Setting, parse_settings
 from ..pipeline.settings import grid as thesis_grid
 from ..report.output import REPORT_FILES
 from ..storage.folder import OutputFolder
-from .demo import demo_footage
+from ..video.options import RECORDING_DELAY
+from .keywords import takes
 from .publishing import COMPARISON_VIDEO, add_clip, publish, render_comparison
 from .results import Results, results_of
-
-PathLike = str | os.PathLike[str]
-Names = str | Sequence[str]
+from .running import given_detector
 
 
+@takes(CompareOptions)
 def compare(
     detector: object,
     data: PathLike | Images,
     *,
-    nms: Names | None = None,
-    grid: bool = False,
-    weights: PathLike | None = None,
-    classes: Names | None = None,
-    device: str | None = None,
     out: PathLike | None = None,
-    overwrite: bool = False,
-    render: bool = False,
-    require: Names | None = None,
-    split: str | None = None,
-    events: str | None = None,
-    images: str | None = None,
-    labels: str | None = None,
-    sweep: Names | None = None,
-    amounts: str | Sequence[float] | None = None,
-    camera: str | None = None,
-    frames: int | None = None,
-    seed: int | None = None,
-    confidence: float | None = None,
-    iou: float = 0.5,
-    matching: str = "coco",
-    area: bool = False,
     progress: Progress | None = None,
+    **options: Unpack[CompareOptions],
 ) -> Results:
     """Run a detector under several settings, and compare each with the first.
 
@@ -72,26 +62,19 @@ def compare(
             that takes an RGB image and returns boxes, scores and labels.
         data: The path of a data set, a folder of images or a video. In memory, it is a list of RGB
             images or of `(image, Truth)` pairs; a list of such lists is a list of videos.
-        nms: The settings, with the baseline first. The default is the model as it is and `stable`,
-            and for video also `stable+video` with and without a delay.
-        classes: The names of the detector's classes, from label 0 on.
         out: The folder for the report. Nothing is written without it.
-        require: Conditions on the last setting, such as `SE<0.3,AP>=0.25`. See `Results.passed`.
-        confidence: The lowest score that counts.
-        progress: Called after each frame with the number of frames done and the total.
+        progress: Called as frames are done, with their number and the total.
     """
-    named = None if nms is None else parse_settings(_joined(nms))
-    scoring = _scoring(iou, confidence, matching, area)
-    requirements = parse_requirements(require if require is None else _joined(require))
+    nms, grid, render = options["nms"], options["grid"], options["render"]
+    named = None if nms is None else parse_settings(joined(nms))
+    requirements = parse_requirements(_text(options["require"]))
     if render and out is None:
         raise InputError("render can't take effect without out")
+    if render and options["pictures"] is False:
+        raise InputError("--render shows your footage, so it can't be combined with --no-pictures")
     if render:
         check_video_support()
-    sweep, amounts = (None if value is None else _joined(value) for value in (sweep, amounts))
-    options = DataOptions(
-        _data(data), split, events, images, labels, camera, frames, seed, sweep, amounts
-    )
-    footage = options.footage()
+    footage = footage_of(data, options, _text(options["sweep"]), _text(options["amounts"]))
 
     def settings(model: Detector) -> list[Setting]:
         chosen = named or ([] if grid else _default_settings(model, footage))
@@ -102,58 +85,36 @@ def compare(
         record = comparison.compare(study)
         return record | {"requirements": check_requirements(requirements, record["runs"][-1])}
 
-    study = _study(GivenDetector.of(detector, weights, device, classes), footage, settings, scoring)
-    return _run(study, sum_up, out, overwrite, progress, render=render)
+    study = make_study(detector, footage, settings, options)
+    return run_study("compare", study, sum_up, out, options, progress, render=render)
 
 
+@takes(TuneOptions)
 def tune(
     detector: object,
     data: PathLike | Images,
     *,
-    ap_budget: float = 0,
-    recall_budget: float = 0,
-    weights: PathLike | None = None,
-    classes: Names | None = None,
-    device: str | None = None,
     out: PathLike | None = None,
-    overwrite: bool = False,
-    split: str | None = None,
-    events: str | None = None,
-    images: str | None = None,
-    labels: str | None = None,
-    camera: str | None = None,
-    frames: int | None = None,
-    seed: int | None = None,
-    confidence: float | None = None,
-    iou: float = 0.5,
-    matching: str = "coco",
-    area: bool = False,
     progress: Progress | None = None,
+    **options: Unpack[TuneOptions],
 ) -> Results:
     """Find the steadiest setting on one half of labelled data, and report it on the other half.
 
-    Args:
-        ap_budget: The AP that a setting may lose, as a fraction: 0.01 is one point.
-        recall_budget: The recall that a setting may lose.
-
-    The other arguments are those of `compare`.
+    The keywords are the options of `stable-nms tune`, and the arguments are those of `compare`.
     """
-    budget, scoring = (
-        tuning.Budget(ap_budget, recall_budget),
-        _scoring(iou, confidence, matching, area),
-    )
-    footage = DataOptions(
-        _data(data), split, events, images, labels, camera, frames, seed
-    ).footage()
+    budget = tuning.Budget(options["ap_budget"], options["recall_budget"])
+    footage = footage_of(data, options)
     if not footage.labelled or len(footage.numbers) < 2:
         raise InputError(
             f"{footage.dataset.path}: tune needs labels, and two or more images or videos"
         )
-    given = GivenDetector.of(detector, weights, device, classes)
-    study = _study(given, footage, tuning.search_space, scoring)
-    return _run(study, lambda done: tuning.tune(done, budget), out, overwrite, progress, budget)
+    study = make_study(detector, footage, tuning.search_space, options)
+    return run_study(
+        "tune", study, lambda s: tuning.tune(s, budget), out, options, progress, budget
+    )
 
 
+@takes(ScoreOptions)
 def score(
     detections: PathLike
     | Sequence[PathLike]
@@ -162,12 +123,7 @@ def score(
     truth: PathLike | Sequence[Truth] | None = None,
     *,
     out: PathLike | None = None,
-    overwrite: bool = False,
-    require: Names | None = None,
-    confidence: float | None = None,
-    iou: float = 0.5,
-    matching: str = "coco",
-    area: bool = False,
+    **options: Unpack[ScoreOptions],
 ) -> Results:
     """Measure any detector's or tracker's results, with no model.
 
@@ -176,13 +132,11 @@ def score(
             `Detections` for each frame of a video, or a dict of such lists by name.
         truth: The labels: a path, or in memory one `Truth` for each frame. Without them, flicker,
             jitter and lag are measured.
-
-    The other arguments are those of `compare`.
+        out: The folder for the report. Nothing is written without it.
     """
-    scoring = _scoring(iou, confidence, matching, area)
-    requirements = parse_requirements(require if require is None else _joined(require))
-    scored = scores.Scored(detections, truth, scoring)
-    with _folder(out, overwrite, scored.identity, scored.files, REPORT_FILES) as folder:
+    requirements = parse_requirements(_text(options["require"]))
+    scored = scores.Scored(detections, truth, _scoring(options))
+    with _folder("score", out, options, scored.identity, scored.files, REPORT_FILES) as folder:
         record = scored.measure()
         record["requirements"] = check_requirements(requirements, record["runs"][-1])
         record = as_json_values(record)
@@ -191,18 +145,13 @@ def score(
     return results_of(record)
 
 
-def demo(out: Path, overwrite: bool, progress: Progress) -> Results:
-    settings = parse_settings("greedy,average,stable")
-    study = _study(GivenDetector("mtcnn"), demo_footage(), lambda model: settings, Scoring())
-    return _run(study, comparison.compare, out, overwrite, progress)
-
-
-def _study(
-    given: GivenDetector,
+def make_study(
+    source: object,
     footage: Footage,
     settings: Callable[[Detector], list[Setting]],
-    scoring: Scoring,
+    options: StudyOptions,
 ) -> Study:
+    given, scoring = given_detector(source, options), _scoring(options)
     if not footage.labelled and scoring != Scoring(score_threshold=scoring.score_threshold):
         raise InputError("--iou, --matching and --area can't take effect without labels")
     detector = given.load()
@@ -219,28 +168,31 @@ def _study(
                 " classes from 0. If they do not, give its names with --classes."
             )
         footage = replace(footage, dataset=dataset)
-    return Study(given, detector, footage, settings(detector), scoring)
+    # A build's report is often published, so it shows no footage unless it is asked to.
+    pictures = not options.get("require") if options["pictures"] is None else options["pictures"]
+    return Study(given, detector, footage, settings(detector), scoring, options, pictures)
 
 
-def _run(
+def run_study(
+    command: str,
     study: Study,
     sum_up: Callable[[Study], Record],
     out: PathLike | None,
-    overwrite: bool,
+    options: ReportOptions,
     progress: Progress | None,
     purpose: object = None,
     render: bool = False,
 ) -> Results:
     ranks, record = join(), Record()
     if ranks.rank > 0:  # only the first process sees the folder
-        out, overwrite = None, False
+        out, options = None, options | {"overwrite": False}
     inputs = [*study.footage.files(), *filter(None, [study.given.weights])]
     outputs = [*REPORT_FILES, *[COMPARISON_VIDEO] * render]
-    with _folder(out, overwrite, lambda: study.identity(purpose), inputs, outputs) as folder:
+    with _folder(command, out, options, lambda: study.identity(purpose), inputs, outputs) as folder:
         study.run(ranks, folder.parts if folder else None, progress)
         if ranks.rank == 0:
             record = sum_up(study)
-            if folder:
+            if folder and study.pictures:
                 add_clip(study, record)
             record = as_json_values(record)
             if folder and render:
@@ -250,38 +202,37 @@ def _run(
     return results_of(ranks.from_first(record), study.frames_of)
 
 
+@contextmanager
 def _folder(
+    command: str,
     out: PathLike | None,
-    overwrite: bool,
+    options: ReportOptions,
     identity: Callable[[], dict[str, str]],
     inputs: Iterable[Path],
     outputs: Iterable[str],
-) -> AbstractContextManager[OutputFolder | None]:
+) -> Iterator[OutputFolder | None]:
     if out is not None:
-        return OutputFolder(Path(out), identity(), overwrite, inputs, outputs)
-    if overwrite:
+        with OutputFolder(Path(out), command, inputs) as folder:
+            folder.begin(identity(), options["overwrite"], outputs)
+            yield folder
+    elif options["overwrite"]:
         raise InputError("overwrite can't take effect without out")
-    return nullcontext()
+    else:
+        yield None
 
 
 def _default_settings(detector: Detector, footage: Footage) -> list[Setting]:
-    method = "none" if detector.gives_final_boxes else "stable"
-    names = [detector.baseline, method]
+    names = [detector.baseline, "none" if detector.gives_final_boxes else "stable"]
     if footage.dataset.moving:
-        names += [f"{method}+video", f"{method}+video:delay={DEFAULT_DELAY}"]
+        names += [default_setting(detector, delay).name for delay in (0, RECORDING_DELAY)]
     elif detector.gives_final_boxes:
         names.append("none+views")
     return [Setting.parse(name) for name in dict.fromkeys(names)]
 
 
-def _scoring(iou: float, confidence: float | None, matching: str, area: bool) -> Scoring:
-    check_confidence(confidence)
-    return Scoring(iou, confidence, matching, area)
+def _text(value: object) -> str | None:
+    return None if value is None else joined(value)
 
 
-def _data(data: PathLike | Images) -> Path | Images:
-    return Path(data) if isinstance(data, str | os.PathLike) else data
-
-
-def _joined(values: str | Iterable[object]) -> str:
-    return values if isinstance(values, str) else ",".join(map(str, values))
+def _scoring(options: ReportOptions) -> Scoring:
+    return Scoring(options["iou"], options["confidence"], options["matching"], options["area"])

@@ -25,7 +25,8 @@ def publish(record: Record, folder: OutputFolder) -> None:
     folder.write("results.json", json.dumps(record, allow_nan=False).encode())
     for name, content in report_files(record).items():
         folder.write(name, content)
-    folder.publish(record.get("parts", []))
+    folder.publish()
+    folder.parts.keep_only({name.partition("-")[0] for name in record.get("parts", [])})
 
 
 def remake_report(path: Path) -> Record:
@@ -33,7 +34,9 @@ def remake_report(path: Path) -> Record:
     with explaining_damage(path):
         record = read_record(path)
         files = report_files(record)
-    with OutputFolder(path, None, outputs=files) as folder:
+    command = "tune" if "tuning" in record else "compare" if "detector" in record else "score"
+    with OutputFolder(path, command) as folder:
+        folder.begin(folder.written["identity"], outputs=files)
         for name, content in files.items():
             folder.write(name, content)
         folder.publish()

@@ -1,93 +1,79 @@
 """`run` and `steady`: a detector's steady detections in a video."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence, Sized
+from collections.abc import Iterable, Iterator, Sized
+from contextlib import ExitStack
+from dataclasses import replace
+from itertools import takewhile
 from pathlib import Path
-from typing import Any
 
-import numpy as np
+from typing_extensions import Unpack
 
 from ..adapters.loading import GivenDetector
-from ..core.boxes import Array
 from ..core.detections import Detections
 from ..core.errors import InputError
-from ..engine.job import DEFAULT_DELAY, Choices
-from ..engine.loop import Progress, RunResult, run_job
-from ..engine.recordings import find_recordings
-from ..engine.steps import steady_frames
-from ..io.media.video import check_video_support
-from ..report.draw import draw
+from ..engine.detect import DetectorLoop
+from ..engine.job import Job, Keeper, named_setting
+from ..engine.many_videos import run_videos
+from ..engine.options import DetectorOptions, PathLike, RunOptions, SteadyOptions
+from ..engine.run_result import RunResult
+from ..engine.sources import array_frames, lasts, video_frames
+from ..engine.stabilise import Stabilise
+from ..engine.stream import Progress, StreamFrame
+from ..io.dataset import Clip
+from ..io.media.ffmpeg import check_video_support
+from ..io.media.folders import find_clips
+from ..io.media.reading import ClipReader
+from ..io.media.streams import StreamReader, is_stream
+from ..report.blur import Blurring
+from ..video.schedule import Schedule
+from .keywords import takes
 
-PathLike = str | os.PathLike[str]
-Classes = str | int | Iterable[str | int]
 
-
+@takes(RunOptions)
 def run(
     detector: object,
-    data: PathLike,
+    data: PathLike | int,
     out: PathLike,
     *,
-    nms: str | None = None,
-    confidence: float | None = None,
-    every: int = 1,
-    only: Classes | None = None,
-    weights: PathLike | None = None,
-    classes: str | Sequence[str] | None = None,
-    device: str | None = None,
-    fps: float | None = None,
-    video: bool = True,
-    overwrite: bool = False,
     progress: Progress | None = None,
+    **options: Unpack[RunOptions],
 ) -> RunResult:
-    """Write a video's steady detections to files, and draw them on a copy of the video.
+    """Write a video's steady detections to files, and draw or hide them on a copy of the video.
 
-    This is `stable-nms run`, except that nothing is printed.
+    This is `stable-nms run`, with its options as keywords, except that nothing is printed. In a
+    folder of videos, one that is broken raises no error, and is listed in `RunResult.broken`.
 
     Args:
         detector: Anything that `--detector` takes, a loaded model, or a function.
-        data: A video file, a folder of frames, or a folder of videos.
-        out: The folder to write to. A run that was interrupted there is continued.
-        nms: The setting. The default is `stable+video` with a delay of a few frames, or
-            `none+video` for a detector that has no NMS.
-        confidence: The lowest score to keep, which is applied after the stabiliser. By default
-            the files have every detection, and those that score 0.3 or more are drawn.
-        every: Run the detector only on every Nth frame, and fill in the others.
-        only: The names or numbers of the classes to keep.
-        weights: The detector's checkpoint.
-        classes: The names of the detector's classes, from label 0 on.
-        device: Where the detector runs. The default is a GPU if there is one.
-        fps: The frame rate of a folder of frames. The default is that of `seqinfo.ini`, or 25.
-        video: Whether to write `steady.mp4`.
-        overwrite: Whether to replace the results of a different run in `out`.
-        progress: Called after each frame with the number of frames done and the number expected,
-            which is None if it is not known.
+        data: A video file, a folder of frames, a folder of videos, the address of a stream, the
+            number of a camera, a named pipe, or `-` for standard input.
+        out: The folder to write to. Videos that it already has results for are left out, and one
+            that was interrupted is continued.
+        progress: Called as frames are done, with their number and the number expected, which is
+            None if it is not known.
     """
-    choices = Choices(nms, confidence, every, only)
-    if fps is not None and not 0.01 <= fps <= 1000:
-        raise InputError(f"--fps must be from 0.01 to 1000; got {fps}")
-    if video:
-        check_video_support()
-    elif fps is not None:
-        raise InputError("--fps can't take effect, because no video is written")
-    recordings = find_recordings(Path(data), fps)
-    given = GivenDetector.of(detector, weights, device, classes)
-    job = choices.job(given.load(), DEFAULT_DELAY)
-    return run_job(
-        job, given.name, recordings, Path(out), overwrite, draw if video else None, progress
-    )
+    named_setting(options)
+    _check_outputs(options)
+    if options["workers"] > 1 and options["scheduler"]:
+        raise InputError("--workers can't take effect with --scheduler, which has its own workers")
+    given = given_detector(detector, options)
+    if is_stream(data):
+        if options["workers"] > 1 or options["scheduler"]:
+            raise InputError("--workers and --scheduler can't take effect on a stream")
+        with _stream(data, options) as stream:
+            return run_videos(given, [Clip(stream.name)], stream, Path(out), options, progress)
+    path = Path(str(data))
+    if options["workers"] > 1 and path.is_file():
+        raise InputError(f"--workers can't take effect, because {path} is one video")
+    dataset = find_clips(path.absolute() if options["scheduler"] else path, "video", options["fps"])
+    result = run_videos(given, dataset.clips, path, Path(out), options, progress)
+    return replace(result, problems=(*dataset.notes, *result.problems))
 
 
+@takes(SteadyOptions)
 def steady(
-    detector: object,
-    frames: Iterable[Any] | PathLike,
-    *,
-    nms: str | None = None,
-    confidence: float | None = None,
-    every: int = 1,
-    only: Classes | None = None,
-    weights: PathLike | None = None,
-    classes: str | Sequence[str] | None = None,
-    device: str | None = None,
+    detector: object, frames: Iterable[object] | PathLike | int, **options: Unpack[SteadyOptions]
 ) -> Iterator[Detections]:
     """Yield one `Detections` for each frame of one video, in order.
 
@@ -97,38 +83,61 @@ def steady(
     Args:
         detector: Anything that `--detector` takes, a loaded model, or a function.
         frames: RGB images, as `(height, width, 3)` arrays of bytes or as Pillow images. It can
-            also be the path of a video file or of a folder of frames. If part of that cannot be
-            read, an `InputError` follows the last result.
-        nms: The setting, such as `stable+video:delay=5`. The default is `stable+video`, or
-            `none+video` for a detector that has no NMS.
-        confidence: The lowest score to keep, which is applied after the stabiliser.
-
-    The other arguments are those of `run`.
+            also be one video or stream, named as for `run`. If part of that cannot be read, an
+            `InputError` follows the last result.
     """
-    choices, problems = Choices(nms, confidence, every, only), list[str]()
-    # A live source must not wait for a batch to fill.
-    can_batch = isinstance(frames, Sized | os.PathLike)
-    if isinstance(frames, str | os.PathLike):
-        recordings = find_recordings(Path(frames))
-        if len(recordings.readable) > 1:
+    named_setting(options)
+    clip = None
+    if isinstance(frames, str | os.PathLike) and not is_stream(frames):
+        clip, *others = find_clips(Path(frames), "video", options["fps"]).clips
+        if others:
             raise InputError(f"{frames} holds several videos, but steady takes one at a time")
-        frames = (frame.pixels for frame in recordings.readable[0].frames(problems))
-    images = map(_as_rgb, frames)
-    job = choices.job(GivenDetector.of(detector, weights, device, classes).load(), delay=0)
+    file = clip and ClipReader(clip)
+    job = Job.of(given_detector(detector, options).load(), options, delay=0)
 
     def results() -> Iterator[Detections]:  # apart, so that the call itself checks the arguments
-        yield from steady_frames(job, images, job.detector.batch_size if can_batch else 1)
-        if problems:
-            raise InputError(problems[0])
+        source: Iterable[StreamFrame]
+        with ExitStack() as stack:
+            reader: ClipReader | StreamReader | None = file
+            if reader is None and isinstance(frames, str | os.PathLike | int):
+                reader = stack.enter_context(_stream(frames, options))
+            if reader is None:
+                source, live = array_frames(frames, options["fps"]), not isinstance(frames, Sized)  # type: ignore[arg-type]
+            else:
+                source, live = video_frames(reader, clip or Clip("the stream")), file is None
+            detect = DetectorLoop(job.detector, [job.setting.for_one_frame()])
+            found = detect(takewhile(lasts(options["duration"]), source), Schedule(job.every), live)
+            keep = Keeper(job)
+            yield from (keep(item.steady[0]) for item in Stabilise({0: (0, job.driver())})(found))
+            if reader and reader.problems:
+                raise InputError(reader.problems[0])
 
     return results()
 
 
-def _as_rgb(frame: Any) -> Array:
-    pixels = np.asarray(frame)
-    if pixels.ndim != 3 or pixels.shape[2] != 3 or pixels.dtype != np.uint8 or not pixels.size:
+def given_detector(detector: object, options: DetectorOptions) -> GivenDetector:
+    return GivenDetector.of(detector, options["weights"], options["device"], options["classes"])
+
+
+def _stream(data: PathLike | int, options: SteadyOptions) -> StreamReader:
+    if options["fps"] is not None:
+        raise InputError("--fps can't take effect, because a stream has its own times")
+    return StreamReader(data, options["duration"])
+
+
+def _check_outputs(options: RunOptions) -> None:
+    if options["video"]:
+        check_video_support()
+    elif options["blur"] or options["draw"]:
+        name = "--blur" if options["blur"] else "--draw"
+        raise InputError(f"{name} can't take effect, because no video is written")
+    if not options["blur"]:
+        return
+    if options["draw"]:
+        raise InputError("--draw can't take effect, because --blur hides the objects instead")
+    if options["every"] != 1:
         raise InputError(
-            "each frame must be an RGB image, as a (height, width, 3) array of uint8;"
-            f" got {type(frame).__name__} of shape {pixels.shape} and type {pixels.dtype}"
+            "--blur can't be combined with --every, because an object that appears only in the"
+            " skipped frames would not be hidden"
         )
-    return np.ascontiguousarray(pixels)  # torch refuses a view such as frame[..., ::-1]
+    Blurring(options["confidence"])  # refuses to start without what it needs

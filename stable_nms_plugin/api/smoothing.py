@@ -1,24 +1,22 @@
 """`stable-nms smooth`: steady a file of detections or tracks, with no model."""
 
-import json
-import os
-import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TextIO
 
 import numpy as np
+from typing_extensions import Unpack
 
 from ..core.boxes import Size
 from ..core.detections import Detections
-from ..core.errors import InputError, check_confidence
+from ..core.errors import InputError
 from ..core.fingerprints import digest
-from ..io.files import read_text
+from ..engine.options import PathLike, SmoothOptions
 from ..io.results.clips import ResultVideo, frames_near, is_json, open_results
-from ..storage.format import FORMAT
+from ..storage.files import explained
+from ..storage.folder import OutputFolder
 from ..video.stabilizer import VideoStabilizer
+from .keywords import takes
 
 # The stabiliser forgets an object after fewer empty frames than this, beyond its hold and delay.
 _LONGEST_MEMORY = 200
@@ -35,37 +33,26 @@ class Smoothed:
     notes: list[str]
 
 
-def smooth(
-    detections: str | os.PathLike[str],
-    out: str | os.PathLike[str],
-    *,
-    delay: int | None = None,
-    strength: float | None = None,
-    hold: int | None = None,
-    confidence: float | None = None,
-    size: Size | None = None,
-    overwrite: bool = False,
-) -> Smoothed:
+@takes(SmoothOptions)
+def smooth(detections: PathLike, out: PathLike, **options: Unpack[SmoothOptions]) -> Smoothed:
     """Steady a MOT, CSV or COCO-style file, and write the result to `out` in the same format.
 
-    Args:
-        delay, strength, hold: The options of `VideoStabilizer`. None leaves its default.
-        confidence: The lowest score that is written. The stabiliser sees the weaker boxes too.
-        size: The picture's `(width, height)`, to which the boxes are clipped.
-        overwrite: Whether an earlier output of `smooth` may be replaced. No other file ever is.
+    The keywords are the options of `stable-nms smooth`.
     """
     detections, out = Path(detections), Path(out)
-    options = {"delay": delay, "strength": strength, "hold": hold}
-    stabilizer = VideoStabilizer(**{k: v for k, v in options.items() if v is not None})  # type: ignore[arg-type]
-    stabilizer.update(None, size=size)  # refuses a wrong size before any work is done
-    check_confidence(confidence)
+    size, confidence = options["size"], options["confidence"]
+    stabilizer = VideoStabilizer(options["hold"], options["delay"], options["strength"])
     _check_paths(detections, out)
     results = open_results(detections)
     if confidence is not None and not results.has_scores:
         raise InputError(f"--confidence cannot take effect, because {detections} has no scores")
     videos = (_steadied(video, stabilizer, size, confidence) for video in results.videos)
-    with _written_whole(out, overwrite) as file:
-        written = results.write(file, videos)
+    identity = {"data": digest(detections), "options": digest(options | {"overwrite": False})}
+    with OutputFolder(out.parent, "smooth", [detections], only=out.name) as folder:
+        folder.begin(identity, options["overwrite"], [out.name])
+        with explained(out), folder.stage(out.name).open("w", encoding="utf-8") as file:
+            written = results.write(file, videos)
+        folder.publish()
     frames = sum(video.length for video in results.videos)
     read = sum(len(found) for video in results.videos for found in video.frames.values())
     return Smoothed(out, frames, read, written, results.notes)
@@ -110,52 +97,8 @@ def _check_paths(detections: Path, out: Path) -> None:
     for option, path in ("--detections", detections), ("--out", out):
         if path.is_dir():
             raise InputError(f"{option} must be a file, but {path} is a folder")
-    if out.exists() and detections.exists() and out.samefile(detections):
-        raise InputError(f"--out {out} would replace the input. Choose another name")
     if is_json(out) != is_json(detections):
         raise InputError(
             f"--out {out}: the output has the same format as the input, so its name should end in"
             f" {detections.suffix or '.txt'}"
         )
-    _check_is_ours(out)
-
-
-def _record_of(out: Path) -> Path:
-    """A hidden file with the output's digest, because MOT rows have no place for a signature."""
-    return out.with_name(f".{out.name}.stable-nms")
-
-
-def _check_is_ours(out: Path) -> None:
-    record = _record_of(out)
-    if os.path.lexists(out) and (
-        out.is_symlink() or not record.is_file() or digest(out) not in read_text(record)
-    ):
-        raise InputError(
-            f"--out {out} already exists, and either it was not written by smooth or it has been"
-            " changed since. Move it, or choose another name"
-        )
-
-
-@contextmanager
-def _written_whole(out: Path, overwrite: bool) -> Iterator[TextIO]:
-    """Open a file that takes the place of `out` only when it is complete."""
-    try:
-        out.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".stable-nms.", dir=out.parent) as staging:
-            new, record = Path(staging, "output"), Path(staging, "record")
-            with new.open("w", encoding="utf-8") as file:
-                yield file
-                file.flush()
-                os.fsync(file.fileno())
-            _check_is_ours(out)
-            # The record holds both digests, so that it is right whenever the process is killed.
-            digests = {digest(path) for path in (out, new) if path.exists()}
-            if len(digests) > 1 and not overwrite:
-                raise InputError(
-                    f"--out {out} holds an earlier result. Choose another name, or pass --overwrite"
-                )
-            record.write_text(json.dumps({"format": FORMAT, "digests": sorted(digests)}))
-            record.replace(_record_of(out))
-            new.replace(out)
-    except OSError as error:
-        raise InputError(f"cannot write to {out}: {error.strerror}") from error

@@ -1,9 +1,7 @@
 """The error that bad input raises, and the limits past which input is bad."""
 
-import math
 from collections.abc import Collection
 from importlib import import_module
-from numbers import Real
 from types import ModuleType
 
 MAX_PIXELS = 150_000_000
@@ -20,11 +18,6 @@ class InputError(ValueError):
 def check_choice(name: str, value: object, choices: Collection[str]) -> None:
     if value not in choices:
         raise InputError(f"{name} must be one of {', '.join(choices)}; got {value!r}")
-
-
-def check_confidence(confidence: object) -> None:
-    if confidence is not None and not (isinstance(confidence, Real) and math.isfinite(confidence)):
-        raise InputError(f"--confidence must be a finite number; got {confidence!r}")
 
 
 def check_limit(count: float, limit: int, unit: str, where: object) -> None:

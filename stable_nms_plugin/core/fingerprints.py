@@ -9,9 +9,10 @@ import numpy as np
 
 
 @cache
-def source_digest() -> str:
-    """Of this package's code, because installs from git can differ under one version number."""
-    return digest(*sorted(Path(__file__).parents[1].rglob("*.py")))
+def source_digest(*folders: str) -> str:
+    """Of some of this package's code, because installs can differ under one version number."""
+    root = Path(__file__).parents[1]
+    return digest(*(file for folder in folders for file in sorted((root / folder).rglob("*.py"))))
 
 
 def digest(*parts: object) -> str:

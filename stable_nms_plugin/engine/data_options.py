@@ -1,81 +1,66 @@
 """From the options about data and motion to `Footage`."""
 
+import os
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
-from ..core.errors import MAX_FRAMES, InputError, check_choice, check_limit
+from ..core.errors import MAX_FRAMES, InputError, check_limit
 from ..io.discover import read_dataset
-from ..sequences.labels import LABEL_STYLES
 from .footage import Footage, Motion
 from .in_memory import Images, dataset_of
+from .options import DataOptions, PathLike
 
 
-@dataclass(frozen=True)
-class DataOptions:
-    """Each field is the option of that name, or None where it was not given."""
+def footage_of(
+    data: PathLike | Images,
+    options: DataOptions,
+    sweep: str | None = None,
+    amounts: str | None = None,
+) -> Footage:
+    def refuse(*names: str, because: str) -> None:
+        for name in names:
+            if {**options, "sweep": sweep, "amounts": amounts}[name] is not None:
+                raise InputError(f"--{name} can't take effect: {because}")
 
-    data: Path | Images
-    split: str | None = None
-    events: str | None = None
-    images: str | None = None
-    labels: str | None = None
-    camera: str | None = None
-    frames: int | None = None
-    seed: int | None = None
-    sweep: str | None = None
-    amounts: str | None = None
+    labels, motion = (
+        options["labels"],
+        Motion("corners" if options["labels"] == "corners" else "tight"),
+    )
+    if sweep is None:
+        refuse("amounts", because="there is no --sweep")
+    else:
+        refuse("camera", because="--sweep already moves the images")
+        sweeps = tuple(dict.fromkeys(name.strip() for name in sweep.split(",")))
+        steps = _numbers("--amounts", "1-32" if amounts is None else amounts)
+        motion = replace(motion, sweeps=sweeps, amounts=steps)
+    if options["camera"] is None:
+        refuse("frames", "seed", because="there is no --camera")
+    else:
+        length, seed = options["frames"] or motion.length, options["seed"] or 0
+        motion = replace(motion, camera=options["camera"], length=length, seed=seed)
 
-    def footage(self) -> Footage:
-        motion = self._motion()
-        if isinstance(self.data, Path):
-            events = None if self.events is None else _numbers("--events", self.events)
-            dataset = read_dataset(self.data, self.split, events, labels=self.labels != "none")
-        else:
-            self._refuse("split", "events", because="the data is in memory")
-            dataset = dataset_of(self.data)
-        if dataset.moving:
-            self._refuse(
-                "camera", "sweep", because=f"{dataset.path} is video, which moves by itself"
-            )
-        if self.labels == "none":
-            dataset = dataset.without_labels()
-        elif dataset.moving or dataset.classes is None:
-            self._refuse("labels", because=f"{dataset.path} has no labelled stills to warp")
-        numbers = range(len(dataset.clips))[_slice(":" if self.images is None else self.images)]
-        if not numbers:
-            raise InputError(f"--images {self.images} leaves none of {len(dataset.clips)}")
-        return Footage(dataset, motion, numbers)
-
-    def _motion(self) -> Motion:
-        if self.labels is not None:
-            check_choice("--labels", self.labels, [*LABEL_STYLES, "none"])
-        if self.camera is None:
-            self._refuse("frames", "seed", because="there is no --camera")
-        else:
-            self._refuse("sweep", because="--camera already moves the images")
-        if self.sweep is None:
-            self._refuse("amounts", because="there is no --sweep")
-        motion = Motion("corners" if self.labels == "corners" else "tight")
-        if self.sweep is not None:
-            sweeps = tuple(dict.fromkeys(name.strip() for name in self.sweep.split(",")))
-            return replace(
-                motion,
-                sweeps=sweeps,
-                amounts=_numbers("--amounts", "1-32" if self.amounts is None else self.amounts),
-            )
-        if self.camera is not None:
-            if (self.seed or 0) < 0 or (self.frames is not None and self.frames < 2):
-                raise InputError("--frames must be 2 or more, and --seed must be 0 or more")
-            return replace(
-                motion, camera=self.camera, length=self.frames or motion.length, seed=self.seed or 0
-            )
-        return motion
-
-    def _refuse(self, *options: str, because: str) -> None:
-        for option in options:
-            if getattr(self, option) is not None:
-                raise InputError(f"--{option} can't take effect: {because}")
+    if isinstance(data, str | os.PathLike):
+        events = None if options["events"] is None else _numbers("--events", options["events"])
+        dataset = read_dataset(
+            Path(data), options["split"], events, labels != "none", options["kind"], options["fps"]
+        )
+    else:
+        refuse("split", "events", "kind", because="the data is in memory")
+        dataset = dataset_of(data, options["fps"])
+    if dataset.moving:
+        refuse("camera", "sweep", because=f"{dataset.path} is video, which moves by itself")
+    else:
+        refuse("fps", because=f"{dataset.path} is still images")
+    if labels == "none":
+        dataset = dataset.without_labels()
+    elif dataset.moving or dataset.classes is None:
+        refuse("labels", because=f"{dataset.path} has no labelled stills to warp")
+    chosen = options["images"]
+    numbers = range(len(dataset.clips))[_slice(":" if chosen is None else chosen)]
+    if not numbers:
+        raise InputError(f"--images {chosen} leaves none of {len(dataset.clips)}")
+    return Footage(dataset, motion, numbers)
 
 
 def _numbers(option: str, text: str) -> tuple[float, ...]:

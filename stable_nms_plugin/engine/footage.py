@@ -1,22 +1,21 @@
 """The frames that a study looks at: warped stills, or video."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
-from ..core.boxes import Array, size_of
+from ..core.boxes import Array
 from ..core.errors import MAX_FRAMES, InputError, check_limit
 from ..core.fingerprints import digest
-from ..core.frames import Frame, Truth
-from ..io.dataset import Clip, Dataset, Picture
-from ..io.media.images import read_image
-from ..io.media.video import DEFAULT_RATE, VideoFile
+from ..core.frames import Frame
+from ..io.dataset import Dataset
+from ..io.media.reading import ClipReader, LoadedPicture
 from ..sequences import FOUR_FRAMES, FrameSequence
 from ..sequences.camera import camera_path
 from ..sequences.frames import small_warps, sweep
-from .in_memory import LoadedPicture
-
-_Read = tuple[int, tuple[Array, Frame] | InputError]
+from ..video.flow import GreyFrame
+from .sources import video_frames
+from .stream import StreamFrame
 
 
 @dataclass(frozen=True)
@@ -71,22 +70,18 @@ class Footage:
     def labelled(self) -> bool:
         return self.dataset.classes is not None
 
+    def reader(self, number: int) -> ClipReader:
+        return ClipReader(self.dataset.clips[number])
+
     def length(self, number: int) -> int:
-        clip = self.dataset.clips[number]
-        if not self.dataset.moving:
-            return len(self.motion.sequence(number))
         try:
-            return (
-                VideoFile(clip.video).length
-                if clip.video and not clip.pictures
-                else len(clip.pictures)
-            )
+            moving = self.dataset.moving
+            return self.reader(number).length if moving else len(self.motion.sequence(number))
         except InputError:  # reported when its frames are read
             return 0
 
     def rate(self, number: int) -> float:
-        video = self.dataset.clips[number].video
-        return VideoFile(video).rate if video else DEFAULT_RATE
+        return self.reader(number).rate
 
     def files(self) -> list[Path]:
         clips = (self.dataset.clips[number] for number in self.numbers)
@@ -95,11 +90,12 @@ class Footage:
     def fingerprint(self, number: int) -> str:
         """A digest of one clip's pixels and labels."""
         clip = self.dataset.clips[number]
-        parts: list[object] = [number, clip.name, clip.frame_numbers, *clip.files]
+        parts: list[object] = [number, clip.name, clip.rate, clip.frame_numbers, *clip.files]
         for picture in clip.pictures:
             parts += [picture.size, picture.pixels if isinstance(picture, LoadedPicture) else None]
             if (truth := picture.truth) is not None:
                 parts += [truth.boxes, truth.labels, truth.ids, truth.roles, truth.areas]
+                parts += [truth.keypoints, None if truth.masks is None else truth.masks.tolist()]
                 parts += [] if truth.outlines is None else list(truth.outlines)
         return digest(*parts)
 
@@ -109,71 +105,33 @@ class Footage:
 
     def images(self, number: int, indices: Collection[int]) -> Iterator[Array]:
         """The images of these frames of one clip, in order."""
-        wanted, moving = set(indices), self.dataset.moving
-        for index, item in self.frames(number, lambda index: moving and index not in wanted):
-            if isinstance(item, InputError):  # the file has changed since it was measured
-                raise item
-            if index in wanted:
-                yield item[0]
-                if index == max(wanted):
-                    return
-        raise InputError(f"{self.dataset.clips[number].name} has changed since it was measured")
-
-    def frames(self, number: int, skip: Callable[[int], bool]) -> Iterator[_Read]:
-        """Each frame's index, then its pixels and record, or what kept them from being read."""
-        clip, index = self.dataset.clips[number], -1
-        try:
-            if clip.video:
-                for index, (pixels, truth) in enumerate(_video_frames(clip, clip.video)):
-                    if not skip(index):
-                        yield index, (pixels, _video_frame(number, index, truth, pixels))
-            elif self.dataset.moving:
-                yield from _image_frames(clip, number, skip)
-            elif not skip(0):
-                (picture,), sequence = clip.pictures, self.motion.sequence(number)
-                still = _read(picture)
-                for index in range(len(sequence)):
-                    yield index, sequence.frame(still, picture.truth, number, index)
-        except InputError as error:
-            yield index + 1, error
-
-
-def _video_frames(clip: Clip, video: Path) -> Iterator[tuple[Array, Truth | None]]:
-    """Every frame of a video file or, if it has labels, the frames that they are for."""
-    pictures = dict(zip(clip.frame_numbers, clip.pictures))
-    for index, pixels in enumerate(VideoFile(video).frames()):
-        if not clip.pictures:
-            yield pixels, None
-        elif picture := pictures.pop(index, None):
-            if picture.size not in (None, size_of(pixels)):
-                raise InputError(
-                    f"{video}: its frames are {size_of(pixels)} in size, but its labels were drawn"
-                    f" on {picture.size}"
-                )
-            yield pixels, picture.truth
-            if not pictures:
+        wanted, problems = set(indices), list[str]()
+        last = max(wanted)
+        for item in self.frames(number, problems, lambda index: index not in wanted):
+            yield item.image.pixels
+            if item.frame.index == last:
                 return
-    if pictures:
-        raise InputError(f"{video}: it ends before the last {len(pictures)} of its labelled frames")
+        changed = f"{self.dataset.clips[number].name} has changed since it was measured"
+        raise InputError(problems[0] if problems else changed)
 
-
-def _image_frames(clip: Clip, number: int, skip: Callable[[int], bool]) -> Iterator[_Read]:
-    for index, picture in enumerate(clip.pictures):
-        if not skip(index):
-            try:
-                pixels = _read(picture)
-            except InputError as error:
-                yield index, error
+    def frames(
+        self, number: int, problems: list[str], skip: Callable[[int], bool] = lambda index: False
+    ) -> Iterator[StreamFrame]:
+        """One sequence as a source. What can't be read is left out, and added to `problems`."""
+        clip = self.dataset.clips[number]
+        try:
+            reader = self.reader(number)
+            if self.dataset.moving:
+                yield from video_frames(reader, clip, number, skip)
             else:
-                yield index, (pixels, _video_frame(number, index, picture.truth, pixels))
-
-
-def _video_frame(number: int, index: int, truth: Truth | None, pixels: Array) -> Frame:
-    truth = None if truth is None else replace(truth, outlines=None)
-    return Frame(number, index, truth, size=size_of(pixels))
-
-
-def _read(picture: Picture) -> Array:
-    if isinstance(picture, LoadedPicture):
-        return picture.pixels
-    return read_image(picture.path, picture.size)
+                warps = self.motion.sequence(number)
+                indices = [index for index in range(len(warps)) if not skip(index)]
+                for still in reader.frames() if indices else ():
+                    for index in indices:
+                        pixels, frame = warps.frame(
+                            still.pixels, clip.pictures[0].truth, number, index
+                        )
+                        yield StreamFrame(frame, GreyFrame(pixels), clip.name)
+            problems += reader.problems
+        except InputError as error:
+            problems.append(str(error))

@@ -1,8 +1,8 @@
 """Images, labels and detections that the Python API is given as objects, not as files."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 from PIL import Image
@@ -11,8 +11,9 @@ from ..core.boxes import Array
 from ..core.detections import Detections
 from ..core.errors import InputError
 from ..core.frames import Frame, Truth
-from ..io.dataset import Clip, Dataset, Picture, unnamed_class
+from ..io.dataset import Clip, Dataset, unnamed_class
 from ..io.media.images import to_rgb
+from ..io.media.reading import LoadedPicture
 from ..measures.stability import Scoring
 from .result_files import ResultFiles
 
@@ -23,12 +24,7 @@ Images = Iterable[Still] | Iterable[list[Still]] | Array
 IN_MEMORY = Path("data in memory")
 
 
-@dataclass(frozen=True)
-class LoadedPicture(Picture):
-    pixels: Array = field(kw_only=True)
-
-
-def dataset_of(data: Images) -> Dataset:
+def dataset_of(data: Images, rate: float | None = None) -> Dataset:
     """Its labels are numbered as the detector numbers them."""
     if isinstance(data, np.ndarray | Image.Image):
         data = [data]
@@ -40,7 +36,8 @@ def dataset_of(data: Images) -> Dataset:
     clips = []
     for number, item in enumerate(items):
         name = f"{'video' if moving else 'image'} {number}"
-        clips.append(Clip(name, [_picture(one, name) for one in (item if moving else [item])]))  # type: ignore[union-attr]
+        frames = cast(Iterable[object], item) if moving else [item]
+        clips.append(Clip(name, [_picture(one, name) for one in frames], rate=rate))
     truths = [picture.truth for clip in clips for picture in clip.pictures]
     known = [truth for truth in truths if truth is not None]
     if 0 < len(known) < len(truths):

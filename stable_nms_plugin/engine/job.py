@@ -1,62 +1,48 @@
-"""A detector with the options that `run` and `steady` share, checked once."""
+"""A detector with the options that `run` and `steady` share."""
 
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from difflib import get_close_matches
-from numbers import Integral
 
 import numpy as np
 
 from ..core.detections import Detections
-from ..core.errors import InputError, check_confidence
-from ..io.dataset import canonical_name
-from ..io.files import first_few
+from ..core.errors import InputError
 from ..pipeline.detector import Detector
 from ..pipeline.settings import MethodSpec, Setting
+from ..video.driver import Driver
+from ..video.schedule import Every
+from .classes import Labels, chosen_labels, with_labels
+from .options import SHOWN_CONFIDENCE, SteadyOptions
+from .stream import StreamFrame
 
-#: The frames that `run` looks ahead by default. docs/run.md says how this was chosen.
-DEFAULT_DELAY = 4
-#: Without a confidence, the files have every box, and those from this score on are shown.
-SHOWN_CONFIDENCE = 0.3
+
+def named_setting(options: SteadyOptions) -> Setting | None:
+    if (text := options["nms"]) is not None and "," in text:
+        raise InputError(f"--nms takes one setting here; got {text!r}")
+    return None if text is None else Setting.parse(text)
 
 
-@dataclass(frozen=True)
-class Choices:
-    """The options as the user gave them. What can be checked without a detector is checked here."""
-
-    nms: str | None = None
-    confidence: float | None = None
-    every: int = 1
-    only: str | int | Iterable[str | int] | None = None
-
-    def __post_init__(self) -> None:
-        if not isinstance(self.every, Integral) or self.every < 1:
-            raise InputError(f"--every must be a whole number, 1 or more; got {self.every!r}")
-        check_confidence(self.confidence)
-        if self.nms is not None:
-            if "," in self.nms:
-                raise InputError(f"--nms takes one setting here; got {self.nms!r}")
-            Setting.parse(self.nms)
-
-    def job(self, detector: Detector, delay: int) -> "Job":
-        """`delay` is that of the default setting."""
-        method = "none" if detector.gives_final_boxes else "stable"
-        default = f"{method}+video" + f":delay={delay}" * bool(delay)
-        setting = Setting.parse(default if self.nms is None else self.nms)
-        detector.pipeline(setting)  # refuses a setting that does not fit this detector
-        labels = None if self.only is None else _labels(self.only, detector.classes)
-        return Job(detector, setting, self.confidence, int(self.every), labels)
+def default_setting(detector: Detector, delay: int) -> Setting:
+    method = "none" if detector.gives_final_boxes else "stable"
+    return Setting.parse(f"{method}+video" + f":delay={delay}" * bool(delay))
 
 
 @dataclass(frozen=True)
 class Job:
-    """`labels` are the classes to keep, or None for all."""
-
     detector: Detector
     setting: Setting
     confidence: float | None
-    every: int
-    labels: tuple[int, ...] | None
+    every: Every
+    labels: Labels
+
+    @classmethod
+    def of(cls, detector: Detector, options: SteadyOptions, delay: int) -> "Job":
+        """`delay` is that of the default setting."""
+        setting = named_setting(options) or default_setting(detector, delay)
+        detector.pipeline(setting)  # refuses a setting that does not fit this detector
+        labels = chosen_labels(options["only"], detector.classes)
+        job = cls(detector, setting, options["confidence"], options["every"], labels)
+        job.driver()  # and this refuses what the stabiliser can't do
+        return job
 
     @property
     def baseline(self) -> Setting:
@@ -75,39 +61,39 @@ class Job:
     def shown_confidence(self) -> float:
         return SHOWN_CONFIDENCE if self.confidence is None else self.confidence
 
-    def kept(self, found: Detections) -> Detections:
-        """The detections that belong in the results."""
-        found = found.at_least(self.confidence)
-        return found if self.labels is None else found[np.isin(found.labels, self.labels)]
+    def driver(self) -> Driver[StreamFrame]:
+        return Driver(self.setting.stabilizer_options, self.every)
 
     def shown(self, found: Detections) -> Detections:
         """The detections that are drawn and measured."""
-        return self.kept(found.at_least(self.shown_confidence))
+        return with_labels(found.at_least(self.shown_confidence), self.labels)
 
 
-def _labels(
-    only: str | int | Iterable[str | int], classes: Sequence[str] | None
-) -> tuple[int, ...]:
-    words = (
-        only if isinstance(only, Iterable) and not isinstance(only, str) else str(only).split(",")
-    )
-    labels = {label for word in words for label in _labels_called(str(word).strip(), classes)}
-    if not labels:
-        raise InputError("--only must name at least one class")
-    return tuple(sorted(labels))
+class Keeper:
+    """Picks the detections of one video that belong in the results, and numbers their objects.
 
+    The stabiliser also gives ids to all that is not kept. Here ids count up from 1 without gaps.
+    """
 
-def _labels_called(word: str, classes: Sequence[str] | None) -> list[int]:
-    names = [canonical_name(name) for name in classes or ()]
-    if labels := [label for label, name in enumerate(names) if name == canonical_name(word)]:
-        return labels
-    if word.isdecimal() and (classes is None or int(word) < len(classes)):
-        return [int(word)]
-    if classes is None:
-        raise InputError(
-            f"--only {word}: this detector has no class names. Give label numbers, or name the"
-            " classes with --classes"
-        )
-    similar = get_close_matches(word, classes, 1)
-    hint = f"Did you mean {similar[0]}?" if similar else f"Its classes are {first_few(classes)}"
-    raise InputError(f"--only: the detector has no class {word!r}. {hint}")
+    _MEMORY = 2000  # frames after which an id that has not come again is forgotten
+
+    def __init__(self, job: Job) -> None:
+        self._job, self._count, self._frames = job, 0, 0
+        self._numbers: dict[int, int] = {}
+        self._seen: set[int] = set()
+
+    def __call__(self, steady: Detections) -> Detections:
+        kept = with_labels(steady.at_least(self._job.confidence), self._job.labels)
+        if steady.ids is None:
+            return kept
+        self._seen.update(steady.ids.tolist())
+        self._frames += 1
+        if self._frames % self._MEMORY == 0:
+            self._numbers = {own: n for own, n in self._numbers.items() if own in self._seen}
+            self._seen.clear()
+        owns = kept.fields["ids"].values
+        for own in owns[np.argsort(-kept.scores, kind="stable")].tolist():
+            if own >= 0 and own not in self._numbers:
+                self._numbers[own] = self._count = self._count + 1
+        ids = np.array([self._numbers.get(own, -1) for own in owns.tolist()], np.int64)
+        return kept.with_values(ids=ids)

@@ -11,13 +11,14 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..core.errors import InputError, check_choice
+from ..core.options import filled
 from ..nms.options import METHODS, Options, make_options
+from ..video.options import StabilizerOptions
 
 THESIS_METHODS = ("greedy", "soft", "average", "average_iou")
 MAX_VIEWS = 8
 #: Both names leave a model's result as it is. `none` reads better for a model that has no NMS.
 _UNCHANGED = ("stock", "none")
-_VIDEO_OPTIONS = ("hold", "delay", "strength")
 _WORDS = {"true": True, "false": False, "none": None}
 _OPTIONS = [name for name in Options._fields if name != "method"]
 _WORDED = {"overlap", "score", "decay", "class_agnostic"}
@@ -117,14 +118,17 @@ class Setting:
                 views = int(count[1] or 4)
             elif name == "video" and video is None:
                 video = _pairs(options)
-                for option, _ in video:
-                    check_choice("an option of +video", option, _VIDEO_OPTIONS)
+                filled(StabilizerOptions, dict(video), "+video")
             else:
                 raise InputError(
                     f"{text}: {addition!r} can't be added. A setting can have +views (or +views=2"
                     f" to {MAX_VIEWS}) and +video, each once"
                 )
         return cls(text.strip(), tuple(map(MethodSpec.parse, stages.split("/"))), views or 1, video)
+
+    @property
+    def stabilizer_options(self) -> StabilizerOptions | None:
+        return None if self.video is None else filled(StabilizerOptions, dict(self.video), "+video")
 
     def plan(self, stages: Sequence[Stage]) -> Plan:
         """One method is for the last stage, but `stable`, `stock` and `none` are for them all."""

@@ -1,232 +1,230 @@
-"""The folder that a run writes to. Nothing in it is lost. See docs/stored-files.md."""
+"""The folder that a command writes to. Nothing in it is lost. See docs/stored-files.md."""
 
 import json
 import os
-import re
 import shutil
-from collections.abc import Collection, Iterable, Iterator, Mapping, MutableMapping
-from contextlib import contextmanager, suppress
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from ..core.errors import InputError
 from ..core.fingerprints import digest
-from .format import FORMAT, read_stored
-from .old_formats import files_written
+from .files import explained, parts_of, synced_digest, write_whole
+from .old_formats import read_folder_record
+from .records import VideoRecord, Written
 
-_RECORD, _LOCK, _STAGING = "run.json", ".stable-nms.lock", ".stable-nms.staging"
-_PART = re.compile(r"[0-9a-f]{24}-\d+")
-
-
-class PartFiles(MutableMapping[str, bytes]):
-    """The work stored so far. A part's name is a `digest` of its inputs, a dash and a number."""
-
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-
-    def path(self, name: str) -> Path:
-        return self.folder / f"{name}.npz"
-
-    def __getitem__(self, name: str) -> bytes:
-        try:
-            return self.path(name).read_bytes()
-        except FileNotFoundError as error:
-            raise KeyError(name) from error
-
-    def __setitem__(self, name: str, content: bytes) -> None:
-        assert _PART.fullmatch(name), name
-        with _explained(self.path(name)):
-            self.folder.mkdir(exist_ok=True)
-            _write_whole(self.path(name), content)
-
-    def __delitem__(self, name: str) -> None:
-        self.path(name).unlink()
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(sorted(p.stem for p in self.folder.glob("*.npz") if _PART.fullmatch(p.stem)))
-
-    def __len__(self) -> int:
-        return sum(1 for _ in self)
+RECORD = "run.json"
+_GROWING = "growing"  # stands for the digest of a file that is being written in its place
 
 
 class OutputFolder:
-    """A context in which one run has the folder to itself.
+    """A context in which one command has the folder to itself.
 
-    New files are staged, and replace the last run's only in `publish`. `run.json` records a digest
-    of each file that we wrote, and no other file is ever replaced or deleted.
+    New files are staged, and replace the last run's only in `publish`. The record holds a digest
+    of each file that each command wrote. A command replaces or deletes no file but its own.
 
     Args:
-        identity: Fingerprints of all that tells this run from another. None adds files to the run
-            that is there.
-        overwrite: Whether another run may be replaced.
-        inputs: Files that the run reads. They are kept even if we wrote them.
-        outputs: The names of files that the run will write, so that a clash is found at the start.
+        inputs: Files that the command reads. They are kept even if it wrote them.
+        only: The name of the one file that is written, if the folder is not ours as a whole. The
+            record is then a hidden file beside it.
     """
 
     def __init__(
-        self,
-        path: Path,
-        identity: Mapping[str, str] | None,
-        overwrite: bool = False,
-        inputs: Iterable[Path] = (),
-        outputs: Iterable[str] = (),
+        self, path: Path, command: str, inputs: Iterable[Path] = (), only: str | None = None
     ) -> None:
-        self.path, self.parts = path, PartFiles(path / "detections")
-        self._identity, self._overwrite, self._outputs = identity, overwrite, list(outputs)
-        self._inputs, self._staged = list(inputs), set[str]()
-        self._lock = FileLock(path / _LOCK, timeout=0)
+        self.path, self.command, self.parts = path, command, parts_of(path, command)
+        hidden = ".stable-nms" if only is None else f".{only}.stable-nms"
+        self._record_file = path / (RECORD if only is None else hidden)
+        self._out, self._inputs = path / (only or ""), inputs
+        self.staging = path / f"{hidden}.staging"
+        self._lock = FileLock(path / f"{hidden}.lock", timeout=0)
+        self._staged: dict[str, Path] = {}
+        self._replacing = self._has_begun = False
 
     def __enter__(self) -> "OutputFolder":
-        with _explained(self.path):
+        with explained(self._out):
             self._is_new = not self.path.exists()
             self.path.mkdir(parents=True, exist_ok=True)
             try:
                 self._lock.acquire()
             except Timeout as error:
-                raise InputError(f"another run is writing to {self.path} now") from error
+                raise InputError(f"another run is writing to {self._out} now") from error
             try:
-                self._claim()
+                self.record = read_folder_record(self._record_file)
+                self._settle_growing_files()  # a killed run's
+                shutil.rmtree(self.staging, ignore_errors=True)
+                self.staging.mkdir()
             except BaseException:
                 self._unlock()
                 raise
         return self
 
     def __exit__(self, *_: object) -> None:
-        shutil.rmtree(self.path / _STAGING, ignore_errors=True)
-        if not self._files and not self.parts:  # the run failed before it had anything to keep
-            (self.path / _RECORD).unlink(missing_ok=True)
-        self._unlock()
+        try:
+            if self._has_begun and self._settle_growing_files():
+                self._save_record()
+            if self._has_begun and not (self.written["files"] or self.parts or self._has_videos):
+                del self.record["commands"][self.command]  # it failed with nothing to keep
+                self._save_record()
+        finally:
+            shutil.rmtree(self.staging, ignore_errors=True)
+            self._unlock()
 
     @property
-    def finished(self) -> bool:
-        """Whether the folder holds the results of a run with this identity."""
-        return bool(self._files) and self._stored_identity == self._identity
+    def written(self) -> Written:
+        return self.record["commands"].setdefault(self.command, Written(identity={}, files={}))
 
-    def stage(self, name: str) -> Path:
-        """Where to write the file that `publish` will give this name."""
-        self._check_replaceable(name)
-        self._staged.add(name)
-        return self.path / _STAGING / name
+    def begin(
+        self, identity: Mapping[str, str], overwrite: bool = False, outputs: Iterable[str] = ()
+    ) -> None:
+        """Refuse to start if anything would be lost.
+
+        Args:
+            identity: Fingerprints of all that tells this run from another of the same command.
+            overwrite: Whether the command's last run may be replaced.
+            outputs: The names of files that will be written, so that a clash is found at once.
+        """
+        for name in outputs:
+            self.check_replaceable(name)
+        stored, self._identity = self.written["identity"], dict(identity)
+        changed = [
+            name for name in {**identity, **stored} if stored.get(name) != identity.get(name)
+        ]
+        with explained(self._out):
+            if changed and (self.written["files"] or self.parts) and not overwrite:
+                raise InputError(
+                    f"{self._out} holds another run"
+                    + (f", with other {', '.join(changed)}" if stored else "")
+                    + ". Choose another --out, or pass --overwrite"
+                )
+            self._replacing, self._has_begun = overwrite or bool(changed), True
+            if not self.written["files"]:
+                self.written["identity"] = self._identity
+                self._save_record()
+
+    def stage(self, name: str, written: Path | None = None) -> Path:
+        """Where to write the file that `publish` will give this name.
+
+        `written` is a file that is already whole, somewhere under `staging`.
+        """
+        self.check_replaceable(name)
+        self._staged[name] = written or self.staging / name
+        return self._staged[name]
 
     def write(self, name: str, content: bytes) -> None:
-        with _explained(self.path / name):
+        with explained(self.path / name):
             self.stage(name).write_bytes(content)
 
-    def publish(self, keep_parts: Collection[str] = ()) -> None:
-        """Put the staged files in place, then remove what is left of the run that they replace.
+    def let_grow(self, names: Collection[str]) -> None:
+        """Allow files to be written in their place, so that other programs can follow them."""
+        for name in names:
+            self.check_replaceable(name)
+            self.written["files"][name] = [_GROWING]
+        if names:
+            self._save_record()
 
-        A repeat of the same run keeps the files that it has not written this time.
+    def publish(self, videos: dict[str, VideoRecord] | None = None) -> None:
+        """Put the staged files in place, and save the record. It can be called again and again.
+
+        The first call also removes what is left of a run that is replaced. A repeat of the same
+        run keeps the files that it has not written this time. `videos` is all that `run` has done.
         """
-        identity = self._identity or self._stored_identity
-        adding = self._identity is None or (self.finished and not self._overwrite)
-        with _explained(self.path):
-            new = {name: [_synced_digest(self.stage(name))] for name in sorted(self._staged)}
-            old = {name: self._files[name] for name in self._files if self._is_ours(name)}
+        files = self.written["files"]
+        with explained(self._out):
+            new = {name: [synced_digest(path)] for name, path in sorted(self._staged.items())}
             # Until the last step the record holds both runs' files, in case we are killed.
-            both = {name: old.get(name, []) + new.get(name, []) for name in old | new}
-            self._save_record(self._stored_identity, both)
-            for name in new:
-                (self.path / _STAGING / name).replace(self.path / name)
-            for name in [] if adding else old.keys() - new.keys():
-                if not self._is_input(name):
-                    (self.path / name).unlink()
-            self._save_record(identity, old | new if adding else new)
-            for name in [] if self._identity is None else set(self.parts) - set(keep_parts):
-                del self.parts[name]
+            files |= {name: files.get(name, []) + digests for name, digests in new.items()}
+            self._save_record()
+            for name, path in self._staged.items():
+                path.replace(self.path / name)
+            for name in files.keys() - new.keys() if self._replacing else ():
+                if files[name] != [_GROWING]:
+                    self.remove(name)
+            files |= new
+            self.record["videos"] = self.record["videos"] if videos is None else videos
+            self.written["identity"], self._replacing = self._identity, False
+            self._save_record()
         self._staged.clear()
 
-    def _claim(self) -> None:
-        path = self.path / _RECORD
-        record = read_stored(path) if os.path.lexists(path) else {}
-        self._stored_identity = record.get("identity", {})
-        self._files = record["files"] if "files" in record else files_written(self.path)
-        if not isinstance(self._stored_identity, dict) or not _is_file_record(self._files):
-            raise InputError(f"{path} is damaged. Choose another --out")
-        for name in self._outputs:
-            self._check_replaceable(name)
-        identity = self._identity or {}
-        changed = [name for name in identity if self._stored_identity.get(name) != identity[name]]
-        if changed and (self._files or self.parts) and not self._overwrite:
-            raise InputError(
-                f"{self.path} holds another run"
-                + (f", with other {', '.join(changed)}" if self._stored_identity else "")
-                + ". Choose another --out, or pass --overwrite"
-            )
-        shutil.rmtree(self.path / _STAGING, ignore_errors=True)  # a killed run's
-        (self.path / _STAGING).mkdir()
-        if not self._files:
-            self._save_record(identity, {})
+    def remove(self, name: str) -> None:
+        """Delete a file that this command wrote, unless it has changed or is an input."""
+        if self._is_ours(name) and not self._is_input(name):
+            (self.path / name).unlink()
+        self.written["files"].pop(name, None)
 
-    def _check_replaceable(self, name: str) -> None:
+    def owner(self, name: str) -> str | None:
+        """The command that wrote a file of this name."""
+        return next((c for c, w in self.record["commands"].items() if name in w["files"]), None)
+
+    def check_replaceable(self, name: str) -> None:
         path = self.path / name
         if not os.path.lexists(path):
             return
         if self._is_input(name):
-            raise InputError(f"--out {self.path} would replace the input {path}. Choose another")
+            raise InputError(f"--out {self._out} would replace the input {path}. Choose another")
         if not self._is_ours(name):
-            cause = (
-                "has changed since it was written" if name in self._files else "we did not write"
-            )
+            cause = f"{self.command} did not write"
+            if name in self.written["files"]:
+                cause = "has changed since it was written"
+            elif owner := self.owner(name):
+                cause = f"is among the results of {owner}"
             raise InputError(
-                f"--out {self.path} would replace {path}, which {cause}."
-                " Move that file, or choose another folder"
+                f"--out {self._out} would replace {path}, which {cause}."
+                " Move that file, or choose another --out"
             )
+
+    @property
+    def _has_videos(self) -> bool:
+        return self.command == "run" and bool(self.record["videos"])
 
     def _is_ours(self, name: str) -> bool:
-        path = self.path / name
-        return (
-            path.is_file() and not path.is_symlink() and digest(path) in self._files.get(name, [])
-        )
+        path, digests = self.path / name, self.written["files"].get(name, [])
+        is_plain = path.is_file() and not path.is_symlink()
+        return is_plain and bool(digests) and (_GROWING in digests or digest(path) in digests)
 
     def _is_input(self, name: str) -> bool:
-        path = self.path / name
-        return path.exists() and any(one.exists() and one.samefile(path) for one in self._inputs)
+        return _file_number(self.path / name) in self._input_numbers
 
-    def _save_record(self, identity: Mapping[str, str], files: dict[str, list[str]]) -> None:
-        record = {"format": FORMAT, "identity": dict(identity), "files": files}
-        staged = self.path / _STAGING / _RECORD
-        _write_whole(staged, json.dumps(record, indent=1).encode())
-        staged.replace(self.path / _RECORD)
-        self._stored_identity, self._files = dict(identity), files
+    @cached_property
+    def _input_numbers(self) -> set[tuple[int, int]]:
+        return set(filter(None, map(_file_number, self._inputs)))
+
+    def _settle_growing_files(self) -> bool:
+        """Record them as they are, and say whether there were any."""
+        growing = [
+            (written["files"], name)
+            for written in self.record["commands"].values()
+            for name, digests in written["files"].items()
+            if digests == [_GROWING]
+        ]
+        for files, name in growing:
+            if (self.path / name).is_file():
+                files[name] = [digest(self.path / name)]
+            else:
+                del files[name]
+        return bool(growing)
+
+    def _save_record(self) -> None:
+        if self.record["commands"]:
+            content = json.dumps(self.record, indent=1).encode()
+            write_whole(self._record_file, content, self.staging / ".record")
+        else:
+            self._record_file.unlink(missing_ok=True)
 
     def _unlock(self) -> None:
         with suppress(OSError):  # Windows can't delete a file that is open
-            (self.path / _LOCK).unlink()
+            Path(self._lock.lock_file).unlink()
         self._lock.release()
         if self._is_new and not any(self.path.iterdir()):
             self.path.rmdir()
 
 
-def _is_file_record(files: object) -> bool:
-    """Names must be plain, so that an edited record can't reach outside its folder."""
-    return isinstance(files, dict) and all(
-        Path(name).name == name and isinstance(digests, list) for name, digests in files.items()
-    )
-
-
-@contextmanager
-def _explained(path: Path) -> Iterator[None]:
+def _file_number(path: Path) -> tuple[int, int] | None:
     try:
-        yield
-    except OSError as error:
-        raise InputError(f"can't write to {path}: {error.strerror}") from error
-
-
-def _write_whole(path: Path, content: bytes) -> None:
-    """Write so that a run killed at any moment leaves the old file or the new one, never a part."""
-    partial = path.with_name(f"{path.name}.partial")
-    try:
-        with partial.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
-
-
-def _synced_digest(path: Path) -> str:
-    with path.open("rb+") as file:
-        os.fsync(file.fileno())
-    return digest(path)
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino

@@ -16,8 +16,10 @@ from ..core.detections import Detections, Field
 from ..core.errors import InputError
 from ..io.files import read_json
 
-FORMAT = 2
+FORMAT = 3
 _COLUMNS = ("boxes", "scores", "labels")
+# With few levels, masks take a tenth of the space. The odd number keeps each on its side of 0.5.
+_MASK_LEVELS = 31
 
 
 def read_stored(path: Path) -> dict[str, Any]:
@@ -48,7 +50,7 @@ def decode_arrays(
     except (zipfile.BadZipFile, zlib.error, ValueError, KeyError, EOFError, TypeError) as error:
         raise InputError(f"{where} is damaged ({error}). Delete it and run again") from error
     _check_format(version, where)
-    return arrays
+    return arrays | {"format": np.array(version)}
 
 
 def pack(frames: Sequence[Detections], name: str) -> dict[str, Array]:
@@ -75,6 +77,21 @@ def unpack(arrays: Mapping[str, Array], name: str) -> list[Detections]:
     every = Detections(*(arrays[f"{name}/{column}"] for column in _COLUMNS), fields=fields)
     counts = arrays[f"{name}/counts"]
     return [every[end - count : end] for count, end in zip(counts, np.cumsum(counts))]
+
+
+def compacted(found: Detections) -> Detections:
+    """The detections as they are stored, with masks as bytes."""
+    if "masks" not in found.fields:
+        return found
+    levels = np.nan_to_num(found.masks.astype(np.float32)).clip(0, 1) * _MASK_LEVELS
+    return found.with_values(masks=levels.round().astype(np.uint8))
+
+
+def expanded(found: Detections) -> Detections:
+    if "masks" not in found.fields:
+        return found
+    probabilities = np.linspace(0, 1, _MASK_LEVELS + 1, dtype=np.float16)
+    return found.with_values(masks=probabilities[found.masks.astype(np.uint8, copy=False)])
 
 
 def _check_format(version: object, where: object) -> None:

@@ -1,8 +1,14 @@
-"""What it takes to open a folder of format 1."""
+"""Opening what earlier releases stored. Each function gives the present format's content."""
 
+import json
+import os
 import re
-from itertools import pairwise
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import count, pairwise
 from pathlib import Path
+from typing import Any, cast
 
 import numpy as np
 
@@ -10,8 +16,12 @@ from ..core.boxes import Array
 from ..core.detections import Detections
 from ..core.errors import InputError
 from ..core.fingerprints import digest
-from .format import read_stored
+from .files import parts_of
+from .format import FORMAT, decode_arrays, expanded, read_stored, unpack
+from .records import FolderRecord, VideoRecord, Written, new_video
 
+# Format 2 keyed the parts of `run` by this digest of all the code of its release.
+_SOURCE_OF_FORMAT_2 = "276eed0c20e32f754d58b55a"
 _TABLES = "stability unlabelled significance welch accuracy scores sizes classes trials"
 # Each file that format 1 derives from results.json, and how its content starts.
 _DERIVED = {
@@ -22,7 +32,51 @@ _DERIVED = {
 }
 
 
-def files_written(folder: Path) -> dict[str, list[str]]:
+def read_folder_record(path: Path) -> FolderRecord:
+    """`run.json`, or the hidden record beside a file of `smooth`. Neither need exist."""
+    stored: dict[str, Any] = read_stored(path) if os.path.lexists(path) else {"format": 1}
+    try:
+        if stored["format"] < 3:
+            stored = {"format": FORMAT, "videos": {}} | _upgraded(path, stored)
+        # Names must be plain, so that an edited record can't reach outside its folder.
+        names = [name for written in stored["commands"].values() for name in {**written["files"]}]
+        names += [
+            n for video in stored["videos"].values() for n in (video["stem"], *video["files"])
+        ]
+        if all(Path(name).name == name for name in names):
+            return cast(FolderRecord, stored)
+    except (LookupError, TypeError, AttributeError):
+        pass
+    raise InputError(f"{path} is damaged. Choose another --out")
+
+
+def _upgraded(path: Path, stored: dict[str, Any]) -> dict[str, object]:
+    """Before format 3, a folder held the results of one command, which it did not always name."""
+    folder, identity = path.parent, dict(stored.get("identity", {}))
+    if path.name != "run.json":
+        files = {path.stem.removeprefix("."): stored["digests"]} if "digests" in stored else {}
+        return {"commands": {"smooth": Written(identity={}, files=files)} if files else {}}
+    files = stored["files"] if "files" in stored else _files_of_format_1(folder)
+    identity.pop("versions", None)
+    if identity.pop("command", None) != "run":
+        written = Written(identity=identity, files=files)
+        return {"commands": {_command_of_report(folder): written} if identity or files else {}}
+    unmarked, marked = parts_of(folder, "compare"), parts_of(folder, "run")
+    for name in unmarked:
+        unmarked.path(name).replace(marked.path(name))
+    identity["videos"] = identity.pop("data")
+    return {"commands": {"run": Written(identity=identity, files=files)}}
+
+
+def _command_of_report(folder: Path) -> str:
+    try:
+        results = read_stored(folder / "results.json")
+    except InputError:
+        return "compare"
+    return "tune" if "tuning" in results else "compare" if "detector" in results else "score"
+
+
+def _files_of_format_1(folder: Path) -> dict[str, list[str]]:
     """Format 1 kept no record of its files, so they are recognised by their content.
 
     Nothing shows who made a `comparison.mp4`, so that file is never taken for ours.
@@ -40,8 +94,54 @@ def files_written(folder: Path) -> dict[str, list[str]]:
     return {name: [digest(folder / name)] for name in ["results.json", *names]}
 
 
-def unpack_table(table: Array, frames: int) -> list[Detections]:
-    """Its columns are the frame's position, the box, the score, the label and any landmarks."""
+def videos_of_format_2(coco_file: Path, written: Written) -> dict[str, VideoRecord]:
+    """Format 2 has no list of the videos of a `run`, but its detections.json names them."""
+    if coco_file.name not in written["files"] or not coco_file.is_file():
+        return {}
+    content = json.loads(coco_file.read_bytes())
+    lengths = Counter(image["video_id"] for image in content["images"])
+    videos = {}
+    for place, video in enumerate(content["videos"], 1):
+        whole = video["name"].replace("/", "-")
+        bare = re.sub(r"\.\w+$", "", whole)
+        stems = [f"{whole}.{place}", f"{bare}.{place}", bare, whole, "detections"]
+        stem = next(stem for stem in stems if f"{stem}.txt" in written["files"])
+        names = f"{stem}.txt", "steady.mp4" if stem == "detections" else f"{stem}.steady.mp4"
+        videos[video["name"]] = record = new_video(stem)
+        record["files"] = [name for name in names if name in written["files"]]
+        record["frames"] = record["detected"] = lengths[video["id"]]
+        record["joined"] = True
+    return videos
+
+
+def detections_of_format_2(
+    parts: Mapping[str, bytes], model: str, inputs: tuple[object, ...], content: str
+) -> Iterator[Sequence[Detections]]:
+    """What `run` stored for each frame that it detected in, up to the first damaged part."""
+    key = digest(digest(model, (*inputs, _SOURCE_OF_FORMAT_2)), content)
+    with suppress(KeyError, InputError):
+        for name in (f"{key}-{number}" for number in count()):
+            arrays = decode_arrays(parts[name], name)
+            yield from zip(*(map(expanded, unpack(arrays, f"setting{n}")) for n in range(2)))
+
+
+def upgrade_part(arrays: dict[str, Array], settings: Sequence[str]) -> dict[str, Array]:
+    """Before format 3, a part had no times, and only results.json named its `settings`."""
+    if arrays["format"] >= 3:
+        return arrays
+    return arrays | {
+        "settings": np.array(settings),
+        "times": np.full(len(arrays["frames"]), np.nan),
+    }
+
+
+def read_setting(arrays: Mapping[str, Array], key: str) -> list[Detections]:
+    """Each frame's detections under one setting, from a part of any format."""
+    if arrays["format"] >= 2:
+        found = unpack(arrays, key)
+        return found if arrays["format"] == 2 else list(map(expanded, found))
+    # The columns are the frame's position, the box, the score, the label and any landmarks.
+    table = arrays[key]
     points = table[:, 7:].reshape(len(table), (table.shape[1] - 7) // 2, 2)
     every = Detections(
         table[:, 1:5],
@@ -49,5 +149,5 @@ def unpack_table(table: Array, frames: int) -> list[Detections]:
         table[:, 6].astype(np.int64),
         points if points.shape[1] else None,
     )
-    starts = np.searchsorted(table[:, 0], np.arange(frames + 1))
+    starts = np.searchsorted(table[:, 0], np.arange(len(arrays["frames"]) + 1))
     return [every[start:end] for start, end in pairwise(starts)]

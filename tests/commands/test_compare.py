@@ -25,8 +25,10 @@ def portraits(photo, tmp_path):
 @pytest.fixture
 def frames_seen(monkeypatch):
     """Counts the frames that a study measures. Timing a setting is no such frame."""
-    seen, detect = [], MTCNNDetector.detect
-    monkeypatch.setattr(MTCNNDetector, "detect", lambda *given: seen.append(1) or detect(*given))
+    seen, detect = [], MTCNNDetector.detect_batch
+    monkeypatch.setattr(
+        MTCNNDetector, "detect_batch", lambda *given: seen.extend(given[1]) or detect(*given)
+    )
     monkeypatch.setattr(MTCNNDetector, "seconds_per_frame", lambda *given: 0.0)
     return seen
 
@@ -39,7 +41,7 @@ def test_the_results_and_a_report_made_again_from_them_alone(portraits, tmp_path
     results = compare(portraits, tmp_path / "out")
     stock, stable = results["runs"]
     assert (results["format"], results["best"], results["frames"], stock["stability"]["N"]) == (
-        2,
+        3,
         stable["name"],
         48,
         12,
@@ -125,7 +127,7 @@ def test_another_run_is_not_overwritten_and_changed_data_is_not_reused(
 
 def test_work_is_not_reused_after_an_upgrade(portraits, tmp_path, frames_seen, monkeypatch):
     for code in ("old", "old", "new"):
-        monkeypatch.setattr("stable_nms_plugin.analysis.study.source_digest", code.strip)
+        monkeypatch.setattr("stable_nms_plugin.engine.detect.source_digest", lambda *_, c=code: c)
         compare(portraits, tmp_path / "out", "--images", ":1", "--overwrite")
     assert len(frames_seen) == 8
 

@@ -1,29 +1,26 @@
 """Nothing that we did not write is ever replaced, and a failed run loses nothing."""
 
 import json
-import tarfile
 from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image
 
-from stable_nms_plugin import InputError, compare, load_results, score
-from stable_nms_plugin.engine import footage
+from stable_nms_plugin import InputError, compare, load_results, run, score, smooth
+from stable_nms_plugin.io.media import reading
 from stable_nms_plugin.measures import stability
 from stable_nms_plugin.storage.folder import OutputFolder
+from tests.commands.support import Counted, contents, mot_rows, released_files, save_frames
 from tests.support import command, find_square, scene
 
 IMAGES = [scene(step) for step in range(2)]
 ROWS = "".join(f"{frame},-1,10,10,20,20,0.9\n" for frame in range(1, 5))
 
 
-def contents(folder):
-    return {p.relative_to(folder): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
-
-
 def write(path, identity, files, **options):
-    with OutputFolder(path, {"data": identity}, **options) as folder:
+    with OutputFolder(path, "score") as folder:
+        folder.begin({"data": identity}, **options)
         for name, content in files.items():
             folder.write(name, content)
         folder.publish()
@@ -32,11 +29,7 @@ def write(path, identity, files, **options):
 @pytest.fixture
 def released(tmp_path):
     """What the release wrote for one portrait, less its picture of the examples."""
-    with tarfile.open(Path(__file__).with_name("format_1.tar.xz")) as archive:
-        for member in filter(tarfile.TarInfo.isfile, archive):
-            (tmp_path / member.name).parent.mkdir(exist_ok=True)
-            (tmp_path / member.name).write_bytes(archive.extractfile(member).read())
-    return tmp_path
+    return released_files(1, tmp_path)
 
 
 def test_overwriting_replaces_our_files_and_no_others(tmp_path):
@@ -47,7 +40,7 @@ def test_overwriting_replaces_our_files_and_no_others(tmp_path):
         write(tmp_path, "b", {"report.html": b"new"})
     write(tmp_path, "b", {"report.html": b"new"}, overwrite=True)
     files = {str(name): content for name, content in contents(tmp_path).items()}
-    assert list(json.loads(files.pop("run.json"))["files"]) == ["report.html"]
+    assert list(json.loads(files.pop("run.json"))["commands"]["score"]["files"]) == ["report.html"]
     mine = dict.fromkeys(["results-mine.csv", "comparison.mp4", "edited.md"], b"mine")
     assert files == mine | {"report.html": b"new"}
 
@@ -76,6 +69,32 @@ def test_an_input_is_kept_even_if_we_wrote_it(tmp_path):
         score(tmp_path / "results-summary.csv", out=tmp_path, overwrite=True)
     score(tmp_path / "detections.txt", out=tmp_path, overwrite=True)
     assert (tmp_path / "detections.txt").read_text() == ROWS
+
+
+def test_one_command_never_removes_another_s_results(tmp_path):
+    frames, out = tmp_path / "frames", tmp_path / "out"
+    save_frames(frames, 6)
+    run(Counted(), frames, out, video=False)
+    before = contents(out)
+    del before[Path("run.json")]
+    score(out / "detections.txt", out=out)
+    score(out / "detections.json", out=out, overwrite=True)
+    assert contents(out).items() > before.items()
+    with pytest.raises(InputError, match="is among the results of score"):
+        compare(Counted(), frames, out=out, overwrite=True)
+    with pytest.raises(InputError, match="which smooth did not write"):
+        smooth(out / "detections.json", out / "results.json", overwrite=True)
+    report = (out / "report.html").read_bytes()
+    run(Counted(), frames, out, video=False, confidence=0.5, overwrite=True)
+    assert (out / "report.html").read_bytes() == report
+
+
+def test_run_and_compare_keep_each_other_s_cache(tmp_path):
+    save_frames(tmp_path / "frames", 6)
+    for _ in range(2):
+        result = run(Counted(), tmp_path / "frames", tmp_path / "out", video=False, overwrite=True)
+        compare(detector := Counted(), tmp_path / "frames", out=tmp_path / "out", overwrite=True)
+    assert result.detected == 0 and sum(detector.batches) == 4  # those that time two settings
 
 
 def test_a_run_that_fails_leaves_the_last_one_whole(tmp_path):
@@ -107,12 +126,12 @@ def test_a_failed_read_is_tried_again(photo, tmp_path, monkeypatch):
     (tmp_path / "photos").mkdir()
     for name in "ab":
         Image.fromarray(photo[::3, ::3]).save(tmp_path / f"photos/{name}.png")
-    read = footage.read_image
+    read = reading.read_image
     with monkeypatch.context() as offline:
         offline.setattr(
-            footage,
+            reading,
             "read_image",
-            lambda path, size: read(path.with_stem(path.stem.replace("b", "c"))),
+            lambda path, *others: read(path.with_stem(path.stem.replace("b", "c"))),
         )
         assert compare("mtcnn", tmp_path / "photos", out=tmp_path / "out").record["unreadable"]
     again = compare("mtcnn", tmp_path / "photos", out=tmp_path / "out").record
@@ -155,3 +174,55 @@ def test_damaged_files_get_messages(released):
         (released / "results.json").write_text(json.dumps(stored | damage))
         with pytest.raises(InputError, match=r"results.json is damaged"):
             command("report", released)
+
+
+@pytest.fixture
+def format_2(tmp_path, monkeypatch):
+    pytest.importorskip("av")
+    monkeypatch.chdir(released_files(2, tmp_path))
+    return "square.py:detect"
+
+
+def test_a_report_of_format_2_opens_whole(format_2):
+    stored, results = (
+        json.loads(Path("compared/results.json").read_text()),
+        load_results("compared"),
+    )
+    assert [one.name for one in results.runs] == [one["name"] for one in stored["runs"]]
+    assert results["none"].jitter == stored["runs"][0]["unlabelled"]["jitter"]
+    raw, steady = (results.frames(one.name) for one in results.runs)
+    assert len(raw) == len(steady) == 8 and raw[3].detections.ids is None
+    assert steady[3].detections.boxes == pytest.approx(raw[3].detections.boxes, abs=3)
+    command("report", "compared")
+    with pytest.raises(InputError, match="is among the results of compare"):
+        score("smooth.txt", out="compared", overwrite=True)
+
+
+def test_a_finished_run_of_format_2_is_kept_and_an_interrupted_one_continues(format_2):
+    before = Path("finished/detections.txt").read_text()
+    assert run(format_2, "videos/a.mp4", "finished").detected == 0
+    with pytest.raises(InputError, match="with other data"):
+        run(format_2, "videos/b.mp4", "finished")
+    assert Path("finished/detections.txt").read_text() == before
+    continued, whole = (run(format_2, "videos/a.mp4", out) for out in ("interrupted", "new"))
+    assert (continued.reused, continued.detected) == (27, 3)
+    assert continued.coco_file.read_text() == whole.coco_file.read_text()
+
+
+@pytest.mark.parametrize("leaves", [False, True])
+def test_an_archive_of_format_2_takes_new_videos(format_2, leaves):
+    before = json.loads(Path("archive/detections.json").read_text())
+    Path("videos/c.mp4").write_bytes(Path("videos/b.mp4").read_bytes())
+    if leaves:
+        Path("videos/a.mp4").unlink()
+    result = run(format_2, "videos", "archive", video=False)
+    after = json.loads(result.coco_file.read_text())
+    assert result.detected == (16 if leaves else 8) and len(after["images"]) == 46
+    assert sorted(video["name"] for video in after["videos"]) == ["a.mp4", "b.mp4", "c.mp4"]
+    old = [entry["bbox"] for entry in before["annotations"] if entry["video_id"] == 1]
+    assert all(box in [entry["bbox"] for entry in after["annotations"]] for box in old)
+    assert [len(mot_rows(f"archive/{stem}.txt")) for stem in "abc"] == [30, 8, 8]
+
+
+def test_a_file_that_smooth_wrote_in_format_2_is_still_its_own(format_2):
+    assert smooth("archive/b.txt", "smooth.txt", overwrite=True).boxes_written == 8

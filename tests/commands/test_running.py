@@ -1,4 +1,3 @@
-import json
 import signal
 import subprocess
 import sys
@@ -10,69 +9,26 @@ import pytest
 from PIL import Image
 from pycocotools.coco import COCO
 
-from stable_nms_plugin import Detections, InputError, run, steady
+from stable_nms_plugin import Detections, InputError, compare, run, steady
 from stable_nms_plugin.io.media.video import VideoFile, write_video
-from stable_nms_plugin.pipeline.detector import Detector
+from tests.commands.support import (
+    CLASSES,
+    Counted,
+    find_square,
+    mot_rows,
+    save_frames,
+    scene,
+    shaky,
+)
 from tests.docs import follow
 from tests.io.videos import cut_in_half, record, sound_of
 from tests.support import command
-
-CLASSES = ["square", "lamp"]
-
-
-def scene(count, width=160):
-    """A white square that moves 2 px a frame over a noisy ground."""
-    ground = np.random.default_rng(0).integers(0, 60, (96, width, 3), np.uint8)
-    for n in range(count):
-        frame = np.roll(ground, 7 * n, 0)
-        frame[40:70, 10 + 2 * n % 120 :][:, :30] = 255
-        yield frame
-
-
-def find_square(image):
-    rows, columns = np.nonzero(image[..., 0] > 200)
-    if not len(rows):
-        return None
-    return [[columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]], [0.9]
-
-
-def shaky(image):
-    """The square with noise that depends only on the image, and a weak second object."""
-    (box,), _ = find_square(image)
-    noise = np.random.default_rng(box[0]).normal(0, 1.5, 4)
-    return [box + noise, [120, 5, 150, 25]], [0.9, 0.2], [0, 1]
-
-
-class Counted(Detector):
-    classes = CLASSES
-
-    def __init__(self, batch_size=1, fail_after=None):
-        self.batch_size, self.batches, self.fail_after = batch_size, [], fail_after
-
-    def batch_candidates(self, images, plans):
-        if sum(self.batches) == self.fail_after:
-            raise KeyboardInterrupt
-        self.batches.append(len(images))
-        return [[Detections(*shaky(image))] * len(plans) for image in images]
-
-    def fingerprint(self):
-        return "counted"
 
 
 @pytest.fixture(scope="module")
 def clip(tmp_path_factory):
     path = tmp_path_factory.mktemp("clip") / "clip.mp4"
     return record(path, list(scene(40)), sound="aac", seconds=2)
-
-
-def mot_rows(path):
-    return np.loadtxt(path, delimiter=",", ndmin=2)
-
-
-def save_frames(folder, count):
-    folder.mkdir(parents=True)
-    for n, frame in enumerate(scene(count), 1):
-        Image.fromarray(frame).save(folder / f"{n}.png")
 
 
 def test_a_run_writes_steadier_detections_and_a_video_with_sound(clip, tmp_path):
@@ -204,9 +160,7 @@ def detect(image):
 
 
 @pytest.mark.slow
-def test_a_killed_run_of_a_function_continues_but_a_finished_one_is_not_reused(
-    clip, tmp_path, monkeypatch
-):
+def test_a_killed_run_of_a_function_continues(clip, tmp_path, monkeypatch):
     (tmp_path / "mine.py").write_text(KILLED)
     detector, out = f"{tmp_path}/mine.py:detect", tmp_path / "out"
     words = ["run", "--detector", detector, "--data", clip, "--out", out]
@@ -214,45 +168,136 @@ def test_a_killed_run_of_a_function_continues_but_a_finished_one_is_not_reused(
         patch.setenv("KILL_AT", "33")
         killed = subprocess.run([sys.executable, "-m", "stable_nms_plugin", *words], timeout=400)
     assert killed.returncode == -signal.SIGKILL
-    continued, again = run(detector, clip, out), run(detector, clip, out)
+    continued = run(detector, clip, out)
     assert continued.reused >= 25 and continued.reused + continued.detected == 40
-    assert (again.reused, again.detected) == (0, 40)
 
 
-def test_a_folder_of_videos_with_a_truncated_and_a_broken_one(tmp_path):
-    data, out = tmp_path / "data", tmp_path / "data/out"
-    (data / "day 2").mkdir(parents=True)
-    for name in "a.mp4", "a.mkv", "day 2/b.mp4":
-        record(data / name, list(scene(20)))
+class Weighted:
+    """A function whose weights can change without its file changing."""
+
+    def __init__(self, folder):
+        self.weights, self.name = folder / "weights.txt", f"{folder}/mine.py:detect"
+        (folder / "mine.py").write_text(
+            "from pathlib import Path\n"
+            "left, stop = map(int, Path(__file__).with_name('weights.txt').read_text().split())\n"
+            "calls = []\n"
+            "def detect(image):\n"
+            "    calls.append(1)\n"
+            "    if len(calls) == stop:\n"
+            "        raise KeyboardInterrupt\n"
+            "    return [[left, 10, left + 40, 50]], [0.9]\n"
+        )
+
+    def lefts(self, clip, left, stop=0, **options):
+        self.weights.write_text(f"{left} {stop}")
+        result = run(self.name, clip, self.weights.with_name("out"), video=False, **options)
+        return set(mot_rows(result.mot_files[0])[:, 2].round() - 1)
+
+
+def test_a_function_s_finished_results_are_kept_until_overwrite(clip, tmp_path):
+    function = Weighted(tmp_path)
+    assert function.lefts(clip, 10) == function.lefts(clip, 60) == {10}
+    assert function.lefts(clip, 60, overwrite=True) == {60}
+
+
+@pytest.mark.parametrize("overwrite", [False, True])
+def test_an_interrupted_function_s_frames_are_not_mixed_with_a_new_one_s(clip, tmp_path, overwrite):
+    function = Weighted(tmp_path)
+    with pytest.raises(KeyboardInterrupt):
+        function.lefts(clip, 10, stop=30)
+    assert function.lefts(clip, 60, overwrite=overwrite) == {60}
+
+
+def test_a_damaged_part_of_the_cache_is_computed_again(clip, tmp_path):
+    whole = run(Counted(), clip, tmp_path, video=False).coco_file.read_text()
+    first, _ = sorted(tmp_path.glob("detections/*.npz"))
+    first.write_bytes(first.read_bytes()[:200])
+    again = run(Counted(), clip, tmp_path, video=False, overwrite=True)
+    assert (again.detected, again.reused) == (25, 15) and again.coco_file.read_text() == whole
+
+
+@pytest.mark.parametrize("nms", ["stable+video:delay=4", "average+video", "greedy"])
+def test_run_steady_and_compare_agree_on_a_file_and_on_a_folder_of_its_frames(clip, tmp_path, nms):
+    frames, video = tmp_path / "frames", VideoFile(clip)
+    frames.mkdir()
+    for n, frame in enumerate(video.frames(), 1):
+        Image.fromarray(frame).save(frames / f"{n:03}.png")
+    expected = Detections.concatenate(list(steady(Counted(), clip, nms=nms))).boxes
+    for data, rate in (clip, {}), (frames, {"fps": video.rate}):
+        ran = run(Counted(3), data, tmp_path / f"{data.name}.out", nms=nms, video=False, **rate)
+        rows = mot_rows(ran.mot_files[0])
+        assert np.c_[rows[:, 2:4], rows[:, 2:4] + rows[:, 4:6]] - 1 == pytest.approx(
+            expected, abs=2e-3
+        )
+        compared = compare(detector := Counted(4), data, nms=["none", nms], **rate).frames(nms)
+        assert detector.batches[:10] == [4] * 10
+        for found in (
+            [f.detections for f in compared],
+            list(steady(Counted(), data, nms=nms, **rate)),
+        ):
+            assert Detections.concatenate(found).boxes == pytest.approx(expected)
+
+
+def test_the_ids_of_the_kept_objects_count_from_1_without_gaps():
+    def crowd(image):
+        left = find_square(image)[0][0][0]
+        weak = [[5 + 12 * n, 5 + left % 3 * 25, 15 + 12 * n, 15 + left % 3 * 25] for n in range(9)]
+        strong = [[20, 60, 50, 90], [90, 60, 120, 90]][: 1 + (left > 40)]
+        return weak + strong, [0.1] * 9 + [0.9] * len(strong)
+
+    found = Detections.concatenate(list(steady(crowd, scene(30), nms="none+video", confidence=0.5)))
+    assert set(found.ids.tolist()) == {1, 2}
+
+
+def test_duration_ends_a_run_and_its_sound(clip, tmp_path):
+    result = run(Counted(), clip, tmp_path, duration=0.5)
+    frames = round(VideoFile(clip).rate / 2 + 0.49)
+    assert result.frames == VideoFile(result.videos[0]).length == frames
+    assert sound_of(result.videos[0])[1] < 0.8
+
+
+def test_each_format_is_written_and_json_lines_can_be_followed(clip, tmp_path):
+    lines = []
+
+    def follow_lines(done, total):
+        if done == 30:
+            lines.extend((tmp_path / "detections.jsonl").read_text().splitlines())
+
+    result = run(Counted(), clip, tmp_path, format="csv,cvat,jsonl", progress=follow_lines)
+    assert [path.name for path in result.files] == [
+        f"detections.{s}" for s in ("csv", "xml", "jsonl")
+    ]
+    assert result.coco_file is None and not (tmp_path / "detections.txt").exists()
+    assert 10 < len(lines) <= 30 and len(result.files[2].read_text().splitlines()) == 40
+
+
+def test_an_error_of_the_detector_names_its_frame(clip, tmp_path):
+    answers = iter([([[1, 1, 9, 9]], [0.9])] * 6 + ["nonsense"])
+    with pytest.raises(InputError, match=r"clip\.mp4, frame 7: "):
+        run(lambda image: next(answers), clip, tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
+def test_steady_gives_what_can_be_read_and_then_an_error(tmp_path):
     noise = np.random.default_rng(0).integers(0, 99, (20, 96, 160, 3), np.uint8)
-    cut_in_half(record(data / "day 2/b.mp4", list(noise | list(scene(20)))))
-    (data / "c.mp4").write_bytes(b"not a video")
-    seen = []
-    result = run(find_square, data, out, progress=lambda *counts: seen.append(counts))
-    assert seen[0] == (1, 60) and seen[-1] == (result.frames, result.frames)
-    assert [path.name for path in result.mot_files] == ["a.1.txt", "a.2.txt", "day 2-b.txt"]
-    lengths = [VideoFile(path).length for path in result.videos]
-    assert lengths[:2] == [20, 20] and 3 < lengths[2] < 17 and sum(lengths) == result.frames
-    assert "c.mp4" in result.problems[0] and "truncated" in result.problems[1]
-    names = [video["name"] for video in json.loads(result.coco_file.read_text())["videos"]]
-    assert names == ["a.mkv", "a.mp4", "day 2/b.mp4"]
-    assert mot_rows(result.mot_files[1]) == pytest.approx(mot_rows(result.mot_files[0]), abs=1)
-    assert run(find_square, data, out).frames == result.frames  # its own videos are no input
-
+    cut_in_half(record(tmp_path / "b.mp4", list(noise | list(scene(20)))))
     results = []
     with pytest.raises(InputError, match="truncated"):
-        results.extend(steady(find_square, data / "day 2/b.mp4", nms="none+video:delay=2"))
-    assert len(results) == lengths[2]
+        results.extend(steady(find_square, tmp_path / "b.mp4", nms="none+video:delay=2"))
+    assert 3 < len(results) < 17
 
 
 def test_a_mot_sequence_keeps_its_rate_and_its_numbering(tmp_path):
     save_frames(tmp_path / "seq/img1", 12)
     (tmp_path / "seq/seqinfo.ini").write_text("[Sequence]\nframeRate=7\n")
     (tmp_path / "seq/img1/3.png").write_bytes(b"damaged")
+    (tmp_path / "seq/img1/6.png").unlink()
     result = run(find_square, tmp_path / "seq", tmp_path / "out", nms="greedy")
     rows, video = mot_rows(result.mot_files[0]), VideoFile(result.videos[0])
-    assert (video.rate, video.length) == (7, 12) and "3.png" in result.problems[-1]
-    assert rows[:, 2].tolist() == (9 + 2 * rows[:, 0]).tolist() and 3 not in rows[:, 0]
+    assert [f.time * 7 + 1 for f in video.timed_frames()] == rows[:, 0].tolist()
+    assert "3.png" in result.problems[-1] and result.broken == ["seq"]
+    assert rows[:, 2].tolist() == (9 + 2 * rows[:, 0]).tolist()
+    assert set(range(1, 13)) - set(rows[:, 0]) == {3, 6}
 
     Image.new("RGB", (9, 9)).save(tmp_path / "seq/img1/3.png")
     with pytest.raises(InputError, match=r"3\.png: .* one size"):
@@ -278,7 +323,7 @@ def test_memory_does_not_grow_with_the_video(tmp_path):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"every": 0}, "--every must be"),
+        ({"every": 0}, "--every, unless it is auto, must be"),
         ({"confidence": float("inf")}, "--confidence must be"),
         ({"nms": "greedy,stable"}, "one setting"),
         ({"nms": "stable+video:delay=-1", "every": 2}, "delay must be"),
@@ -286,6 +331,13 @@ def test_memory_does_not_grow_with_the_video(tmp_path):
         ({"only": "7"}, "no class '7'"),
         ({"only": []}, "at least one class"),
         ({"fps": 10}, "has its own frame rate"),
+        ({"format": "mot,yaml"}, "--format must be one of"),
+        ({"blur": True, "every": 2}, "--blur can't be combined with --every"),
+        ({"blur": True, "every": "auto"}, "--blur can't be combined with --every"),
+        ({"blur": True, "video": False}, "--blur can't take effect"),
+        ({"blur": True, "draw": "boxes"}, "--draw can't take effect"),
+        ({"workers": 2}, "is one video"),
+        ({"speed": 2}, "an option of run must be one of"),
     ],
 )
 def test_bad_options_are_refused_before_anything_is_written(clip, tmp_path, options, message):

@@ -1,0 +1,158 @@
+"""The commands. Each passes its options on to the function of the same name, and prints."""
+
+import signal
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from ..engine.options import (
+    CompareOptions,
+    OverwriteOptions,
+    RunOptions,
+    ScoreOptions,
+    SmoothOptions,
+    TuneOptions,
+)
+from .declaring import with_options
+from .printing import print_results, progress_bar, say
+from .run_summary import print_run
+
+_BROKEN_VIDEO = 4  # the exit status
+
+Detector = Annotated[
+    str,
+    Option(
+        help="An .onnx file, an Ultralytics .pt file, an MMDetection or Detectron2 config, the name"
+        " of a torchvision model, mtcnn, hf:NAME for a transformers model, or file.py:function."
+    ),
+]
+Data = Annotated[
+    Path,
+    Option(
+        help="A video, a folder of images or videos, or a data set in COCO, YOLO, VOC, CVAT, MOT,"
+        " DAVIS or WIDER FACE format."
+    ),
+]
+Report = Annotated[Path, Option(help="The folder to write report.html and results.json to.")]
+
+
+@with_options(RunOptions)
+def run(
+    detector: Detector,
+    data: Annotated[
+        str,
+        Option(
+            help="A video, a folder of frames or of videos, an rtsp:// or http:// address, a"
+            " camera's number, a named pipe, or - for standard input."
+        ),
+    ],
+    out: Annotated[Path, Option(help="The folder to write steady.mp4 and the detections to.")],
+    **options: Any,
+) -> None:
+    """Write a video's steady detections, and a copy of the video with them drawn or hidden."""
+    from ..api import running
+
+    # A service manager stops a run in the same way as Ctrl+C does.
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with progress_bar() as progress:
+            result = running.run(detector, data, out, progress=progress, **options)
+    finally:
+        signal.signal(signal.SIGTERM, before)
+    print_run(result, options["blur"])
+    if result.broken:
+        raise typer.Exit(_BROKEN_VIDEO)
+
+
+@with_options(CompareOptions)
+def compare(detector: Detector, data: Data, out: Report, **options: Any) -> None:
+    """Run a detector under several settings, and say whether to switch to one of them."""
+    from ..api import measuring
+
+    with progress_bar() as progress:
+        results = measuring.compare(detector, data, out=out, progress=progress, **options)
+    print_results(results.record, out, ["comparison.mp4"] * options["render"])
+
+
+@with_options(TuneOptions)
+def tune(detector: Detector, data: Data, out: Report, **options: Any) -> None:
+    """Find the steadiest setting on one half of labelled data, and report it on the other half."""
+    from ..api import measuring
+
+    with progress_bar() as progress:
+        results = measuring.tune(detector, data, out=out, progress=progress, **options)
+    print_results(results.record, out)
+
+
+@with_options(ScoreOptions)
+def score(
+    detections: Annotated[
+        list[Path],
+        Option(
+            help="A result file. Repeat the option to compare several files. The first is the"
+            " baseline."
+        ),
+    ],
+    out: Report,
+    truth: Annotated[
+        Path | None,
+        Option(
+            help="The labels, as a file or a folder. Without them, flicker, jitter and lag are"
+            " measured."
+        ),
+    ] = None,
+    **options: Any,
+) -> None:
+    """Measure the result files of any detector or tracker, with no model."""
+    from ..api import measuring
+
+    print_results(measuring.score(detections, truth, out=out, **options).record, out)
+
+
+@with_options(SmoothOptions)
+def smooth(
+    detections: Annotated[Path, Option(help="A file of detections or tracks.")],
+    out: Annotated[Path, Option(help="The file to write. Its suffix gives the format.")],
+    **options: Any,
+) -> None:
+    """Steady a file of detections or tracks, with no model."""
+    from ..api import smoothing
+
+    done = smoothing.smooth(detections, out, **options)
+    for note in done.notes:
+        say(note, "yellow")
+    say(
+        f"Read {done.boxes_read:,} boxes in {done.frames:,} frames, and wrote"
+        f" {done.boxes_written:,} to {done.path}."
+    )
+
+
+def report(folder: Annotated[Path, Argument(help="A folder that holds a results.json.")]) -> None:
+    """Write the report again from stored results."""
+    from ..api.publishing import remake_report
+
+    print_results(remake_report(folder) | {"requirements": []}, folder)
+
+
+@with_options(OverwriteOptions)
+def demo(out: Report = Path("stable-nms-demo"), **options: Any) -> None:
+    """Steady a short video of a portrait, and compare stock and stable MTCNN."""
+    from ..api.demo import compare_on_portraits, steady_a_portrait
+
+    with progress_bar() as progress:
+        # The video needs PyAV, and the comparison does not.
+        steadied = find_spec("av") and steady_a_portrait(out, options["overwrite"], progress)
+        results = compare_on_portraits(out, options["overwrite"], progress)
+    print_results(results.record, out, ["steady.mp4"] if steadied else [])
+    if not steadied:
+        say("For a steady video too, install PyAV: pip install av", "yellow")
+
+
+def configs() -> None:
+    """Print the folder of the configs that ship with this package."""
+    package = Path(__file__).parents[1]
+    installed = package / "configs"
+    print(installed if installed.is_dir() else package.parent / "configs")  # or in a checkout

@@ -1,0 +1,65 @@
+"""The content of `run.json`, which docs/stored-files.md describes."""
+
+from typing import TypedDict
+
+
+class Written(TypedDict):
+    """What one command has written to a folder."""
+
+    #: Fingerprints of all that tells its run from another.
+    identity: dict[str, str]
+    #: The digest of each file. While a file is being replaced, it has two.
+    files: dict[str, list[str]]
+
+
+class Cut(TypedDict):
+    frame: int  # the first of the new shot, counted from 1 as in the MOT rows
+    time: float
+
+
+class VideoRecord(TypedDict):
+    """What `run` knows about one video."""
+
+    stem: str  # its files' names start with this
+    files: list[str]  # none if it could not be read at all
+    stamp: str  # a digest of the sizes and dates of its input
+    content: str  # a digest of the input itself
+    key: str  # the digest that its parts of the cache are named after
+    joined: bool  # whether the shared detections.json has these results
+    frames: int
+    detected: int  # the frames that were not skipped
+    dropped: int  # frames of a live source for which there was no time
+    boxes: int  # those that were measured
+    before: dict[str, float | None]
+    after: dict[str, float | None]
+    cuts: list[Cut]
+    lost: list[float]  # the times at which --blur lost an object
+    sound: bool
+    problems: list[str]
+
+
+class FolderRecord(TypedDict):
+    format: int
+    commands: dict[str, Written]
+    videos: dict[str, VideoRecord]
+
+
+def new_video(stem: str) -> VideoRecord:
+    return VideoRecord(
+        stem=stem,
+        files=[],
+        stamp="",
+        content="",
+        key="",
+        joined=False,
+        frames=0,
+        detected=0,
+        dropped=0,
+        boxes=0,
+        before={},
+        after={},
+        cuts=[],
+        lost=[],
+        sound=False,
+        problems=[],
+    )
