@@ -20,7 +20,7 @@ LAYERS = {
     "engine": "sequences measures io storage video pipeline adapters report",
     "analysis": "sequences measures io storage video pipeline adapters engine",
     "report": "sequences measures io video analysis",
-    "api": "measures io storage video pipeline adapters engine analysis report",
+    "api": "sequences measures io storage video pipeline adapters engine analysis report",
     "cli": "api engine analysis report",
     "__main__": "cli",
 }

@@ -209,7 +209,7 @@ class Runner:
             yield stack.enter_context(result_file(files[form], form, clip, job))
         if "video" not in files:
             return
-        video = VideoWriter(files["video"], reader.rate, clip.video)
+        video = VideoWriter(files["video"], reader.rate, reader.sound)
         stack.callback(lambda: record.update({"sound": video.has_sound}))
         if options["blur"]:
             blurring: Blurring = Blurring(job.confidence)

@@ -25,11 +25,8 @@ def video_frames(
     """The frames of a reader, each with its labels. A video's time starts at its first frame."""
     pictures = dict(zip(clip.frame_numbers, clip.pictures))
     start = None if clip.video or not pictures else Fraction(0)
-    if skip and isinstance(reader, ClipReader):  # the first frame is needed for its time
-        frames = reader.frames(lambda index: start is not None and skip(index))
-    else:
-        frames = reader.frames()
-    for timed in frames:
+    # The first frame is needed for its time, even if it is to be skipped.
+    for timed in reader.frames(skip and (lambda index: start is not None and skip(index))):
         start = timed.time if start is None else start
         if skip and skip(timed.index):
             continue

@@ -1,10 +1,9 @@
-"""The route from candidates to final detections: pool the views, suppress, steady over time."""
+"""The route from candidates to final detections: pool the views, and suppress."""
 
 from collections.abc import Callable, Sequence
 
 from ..core.boxes import Array, Size, area, clip_to, size_of
 from ..core.detections import Detections
-from ..video.stabilizer import VideoStabilizer
 from .settings import DENSE_HEAD, NO_NMS, Setting, Stage
 from .suppression import suppress_detections
 from .views import pool, view_warps
@@ -14,15 +13,13 @@ class Pipeline:
     """One setting, for a detector with these stages.
 
     `detect` takes an image through the steps that need no other frame. A host that runs its own
-    loop calls `make_views` and `merge` instead. For a video, each frame's result then goes to
-    `update`, and `flush` ends the video.
+    loop calls `make_views` and `merge` instead. For a video, each frame's result then goes to a
+    `Driver`.
     """
 
     def __init__(self, setting: Setting | str, stages: Sequence[Stage] = (DENSE_HEAD,)) -> None:
         self.setting = Setting.parse(setting) if isinstance(setting, str) else setting
         self.plan, self.stage = self.setting.plan(stages), stages[-1]
-        video = self.setting.video
-        self.stabilizer = None if video is None else VideoStabilizer(**dict(video))
 
     def detect(
         self, image: Array, find: Callable[[list[Array]], Sequence[Detections]]
@@ -49,17 +46,3 @@ class Pipeline:
             if stage.drops_empty_boxes:
                 kept = kept[area(kept.boxes) > 0]
         return kept
-
-    def update(self, detections: Detections, size: Size | None = None) -> Detections | None:
-        """Take the next frame. With a delay, the result is an earlier frame's, or None at first."""
-        if self.stabilizer is None:
-            return detections
-        return self.stabilizer.update(detections, size=size)
-
-    def flush(self) -> list[Detections]:
-        """End a video, and return the frames that a delay has held back. The next starts anew."""
-        if self.stabilizer is None:
-            return []
-        waiting = self.stabilizer.flush()
-        self.stabilizer.reset()
-        return waiting

@@ -13,11 +13,11 @@ CLASSES = ["square", "lamp"]
 
 
 def scene(count, width=160):
-    """A white square that moves 2 px a frame over a noisy ground."""
+    """A bright square with a pattern, which moves 2 px a frame over a noisy ground."""
     ground = np.random.default_rng(0).integers(0, 60, (96, width, 3), np.uint8)
     for n in range(count):
-        frame = np.roll(ground, 7 * n, 0)
-        frame[40:70, 10 + 2 * n % 120 :][:, :30] = 255
+        frame = ground.copy()
+        frame[40:70, 10 + 2 * n % 120 :][:, :30] = 255 - ground[:30, :30] // 3
         yield frame
 
 

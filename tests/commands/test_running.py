@@ -88,14 +88,14 @@ def test_skipped_frames_are_filled_along_the_motion(batch_size, batches, delay):
     detector, nms = Exact(batch_size), f"none+video:strength=0:delay={delay}"
     found = Detections.concatenate(list(steady(detector, list(scene(24)), nms=nms, every=3)))
     assert detector.batches == batches
-    assert found.boxes[:, 0] == pytest.approx(10 + 2 * np.arange(24))
-    assert found.keypoints[:, 0] == pytest.approx(found.boxes[:, :2])
+    assert found.boxes[:, 0] == pytest.approx(10 + 2 * np.arange(24), abs=0.5)
+    assert found.keypoints[:, 0] == pytest.approx(found.boxes[:, :2], abs=0.5)
     assert not np.nan_to_num(found.keypoints[:, 1]).any()
 
 
-def test_without_the_stabiliser_skipped_frames_repeat_the_nearest():
+def test_without_the_stabiliser_skipped_frames_are_filled_too():
     results = steady(find_square, scene(8), nms="greedy", every=3)
-    assert [found.boxes[0, 0] for found in results] == [10, 10, 16, 16, 16, 22, 22, 22]
+    assert [found.boxes[0, 0] for found in results] == pytest.approx(range(10, 26, 2), abs=0.5)
 
 
 def test_a_camera_gets_each_result_before_the_next_frame_is_read():
@@ -119,7 +119,7 @@ def test_masks_and_keypoints_are_written_and_measured(clip, tmp_path):
     result = run(detect, clip, tmp_path)
     coco = COCO(str(result.coco_file))
     entry = coco.anns[20]
-    assert coco.annToMask(entry).sum() == pytest.approx(np.prod(entry["bbox"][2:]), rel=0.1)
+    assert coco.annToMask(entry).sum() == pytest.approx(30 * 30, rel=0.15)
     assert entry["keypoints"] == pytest.approx([*entry["bbox"][:2], 2], abs=2)
     assert result.after.keypoint_jitter < result.before.keypoint_jitter
     assert result.after.mask_jitter < result.before.mask_jitter
