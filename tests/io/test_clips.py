@@ -113,3 +113,17 @@ def test_an_animated_image_is_a_video(tmp_path, suffix, rate):
         assert (reader.rate, reader.length) == (rate, 5)
         assert [frame.time * rate for frame in frames] == list(range(5))
         assert [f.pixels.mean() for f in frames] == pytest.approx([0, 40, 80, 120, 160], abs=2)
+
+
+@pytest.mark.parametrize("name", ["frames", "stack.tif"])
+def test_a_sequence_with_16_bits_has_one_scale(tmp_path, name):
+    images = [Image.fromarray(np.uint16([[800, top]])) for top in (1000, 1030, 1000, 4000)]
+    if name == "frames":
+        (tmp_path / name).mkdir()
+        for number, image in enumerate(images):
+            image.save(tmp_path / name / f"{number}.png")
+    else:
+        images[0].save(tmp_path / name, save_all=True, append_images=images[1:])
+    reader = ClipReader(find_clips(tmp_path / name).clips[0])
+    assert [frame.pixels[0, 0].tolist() for frame in reader.frames()] == [[50] * 3] * 4
+    assert next(reader.frames(lambda index: index != 2)).pixels[0, 0, 0] == 50

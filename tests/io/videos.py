@@ -1,11 +1,30 @@
 """Small video files of the kinds that cameras and editors write."""
 
+import shutil
+import subprocess
 from fractions import Fraction
 
 import numpy as np
 import pytest
 
 av = pytest.importorskip("av")
+
+
+def program(name):
+    return shutil.which(name) or pytest.skip(f"needs the program {name}")
+
+
+def ffmpeg(target, options, content=None):
+    """Let FFmpeg's own command write a file. `content` is its standard input."""
+    command = [program("ffmpeg"), "-v", "error", *options.split(), str(target)]
+    subprocess.run(command, input=content or b"", check=True)
+    return target
+
+
+def pattern(seconds, rate=25, size="160x120", sound=False):
+    """FFmpeg's options for a moving test picture, perhaps with a tone."""
+    tone = "-f lavfi -i sine=sample_rate=48000" if sound else ""
+    return f"-f lavfi -i testsrc2=s={size}:r={rate} {tone} -t {seconds}"
 
 
 def moving(count, size=(64, 48)):
@@ -22,8 +41,9 @@ def record(path, frames, codec="libx264", *, stamps=None, sound=None, seconds=0,
     options = {"movflags": "+faststart"} if path.suffix == ".mp4" else {}
     with av.open(str(path), "w", container_options=options) as output:
         video = output.add_stream(codec, 25)
-        video.height, video.width = frames[0].shape[:2]
-        video.pix_fmt = "yuv444p" if video.width % 2 else "yuv420p"
+        context = video.codec_context
+        context.height, context.width = frames[0].shape[:2]
+        context.pix_fmt = "yuv444p" if context.width % 2 else "yuv420p"
         if prepare:
             prepare(video)
         audio = sound and output.add_stream(sound, 48_000, layout="mono", bit_rate=64_000)
@@ -50,4 +70,4 @@ def sound_of(path):
     with av.open(str(path)) as container:
         track = container.streams.audio[0]
         samples = np.hstack([frame.to_ndarray() for frame in container.decode(track)])
-        return track.codec_context.name, samples.shape[1] / track.rate, samples.std()
+        return track.codec_context.name, samples.shape[1] / track.codec_context.rate, samples.std()

@@ -100,6 +100,11 @@ class Address:
         return open_input(pipe if pipe.seekable() else _readable_once(pipe, files))
 
 
+def stated_size(container: InputContainer) -> int:
+    """The bytes that the server says it will send, or 0."""
+    return max(container.size or 0, 0)
+
+
 def _host(address: str) -> str:
     """Only the host and the port, because cameras also take passwords and tokens in the path."""
     authority, *others = re.split(r"[/?#]", address, maxsplit=1)
@@ -131,7 +136,15 @@ def _open_http(url: str, files: ExitStack) -> InputContainer:
     # No frame could be reached: the index comes after them, and the server can't go back.
     container.close()
     with open_input(url, format="data", container_options=options, timeout=limits) as download:
-        return open_input(_temporary_copy(map(bytes, download.demux()), files))
+        return open_input(_temporary_copy(_downloaded(download), files))
+
+
+def _downloaded(download: InputContainer) -> Iterator[bytes]:
+    try:
+        yield from map(bytes, download.demux())
+    except OSError:
+        if stated_size(download):  # without one, FFmpeg reports the end in this way
+            raise
 
 
 def _temporary_copy(parts: Iterable[bytes], files: ExitStack) -> BinaryIO:

@@ -4,11 +4,14 @@ from collections.abc import Callable, Iterator
 from fractions import Fraction
 from pathlib import Path
 
+import numpy as np
+from PIL import Image
+
 from ...core.errors import MAX_FRAMES, InputError, check_limit
 from ...core.frames import DEFAULT_RATE
 from .decoding import period_of
 from .display import TimedFrame
-from .images import opened_image, to_rgb
+from .images import Scale, extremes_of, is_deep, opened_image, sample, scale_for, to_rgb, values_of
 
 TIFF_SUFFIXES = frozenset({".tif", ".tiff"})
 _SUFFIXES = TIFF_SUFFIXES | {".gif", ".png", ".webp", ".avif"}
@@ -43,11 +46,19 @@ class Animation:
     def timed_frames(self, skip: Callable[[int], bool] | None = None) -> Iterator[TimedFrame]:
         time = Fraction(0)
         with opened_image(self.path) as image:
+            scale = self._scale(image) if is_deep(image) else None
             for index in range(self.length):
                 image.seek(index)
                 image.load()
                 stated = Fraction(image.info.get("duration") or 0).limit_denominator(1000) / 1000
                 duration = stated or period_of(self.rate)
                 if not (skip and skip(index)):
-                    yield TimedFrame(to_rgb(image), time, duration, index)
+                    yield TimedFrame(to_rgb(image, scale), time, duration, index)
                 time += duration
+
+    def _scale(self, image: Image.Image) -> Scale:
+        extremes = []
+        for index in sample(range(self.length)):
+            image.seek(index)
+            extremes.append(extremes_of(values_of(image)))
+        return scale_for(np.concatenate(extremes))

@@ -155,7 +155,9 @@ class Decoder:
             return 0, float(track.frames * tick)
         if track.duration and self.container.format.name != "asf":
             return start, start + float(track.duration * tick)
-        return start, float((track.duration or 0) * tick) or (self.container.duration or 0) / 1e6
+        # Some containers count this from 0, and others from the start. The lesser is safe.
+        duration = float((track.duration or 0) * tick) or (self.container.duration or 0) / 1e6
+        return start, duration if duration > start else start + duration
 
 
 def _deinterlaced(frames: Iterable[Decoded]) -> Iterator[Decoded]:

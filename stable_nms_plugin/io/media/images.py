@@ -1,9 +1,9 @@
 """Image files as upright RGB arrays."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from PIL import Image, ImageOps
@@ -17,6 +17,10 @@ IMAGE_SUFFIXES = frozenset(
     | {".jpe", ".jp2", ".mpo", ".pfm", ".pnm", ".heic", ".heif", ".avif"}
 )
 
+#: The values that become black and white.
+Scale = tuple[float, float]
+T = TypeVar("T")
+
 _EXIF_ORIENTATION, _QUARTER_TURNS = 0x0112, (5, 6, 7, 8)
 _WHITE_LEVELS = [(1 << bits) - 1 for bits in (8, 10, 12, 14, 16)]
 _SAMPLE = 16
@@ -24,22 +28,39 @@ _OVERSHOOT = 0.25  # filters leave float images a little outside their range
 _OTHER_BYTE_ORDER = {"16B": "16L", "16L": "16B", "16N": "16B" if np.little_endian else "16L"}
 
 
-def read_image(path: Path, labelled_size: Size | None = None) -> Array:
+def read_image(path: Path, labelled_size: Size | None = None, scale: Scale | None = None) -> Array:
     """The image as `(H, W, 3)` RGB bytes, upright as a viewer shows it.
 
     It stays as stored if `labelled_size` shows that the labels were drawn without its EXIF turn.
+    More than 8 bits are scaled by `scale`, or else by a range that fits this image.
     """
+    return _rgb_bytes(_read_values(path, labelled_size), scale)
+
+
+def shared_scale(files: Sequence[Path]) -> Scale | None:
+    """One scale for a sequence with more than 8 bits, so that its brightness does not flicker."""
+    extremes = []
+    for file in sample(files):
+        with suppress(InputError):  # reported when it is read
+            with opened_image(file) as image:
+                if not is_deep(image) and not _has_16_bit_colour(image):
+                    return None
+            extremes.append(extremes_of(_read_values(file, None)))
+    return scale_for(np.concatenate(extremes)) if extremes else None
+
+
+def _read_values(path: Path, labelled_size: Size | None) -> Array:
     with opened_image(path) as stored:
         has_low_bytes = _has_16_bit_colour(stored)
-        pixels = to_rgb(_as_labelled(stored, labelled_size, path))
+        values = values_of(_as_labelled(stored, labelled_size, path))
     if not has_low_bytes:
-        return pixels
+        return values
     # Pillow keeps only the high byte of 16-bit colour, in which a 12-bit image is almost black.
     # Decoding the file again in the other byte order gives the low byte.
     with opened_image(path) as stored:
         stored.tile = list(map(_in_other_byte_order, stored.tile))
-        low = to_rgb(_as_labelled(stored, labelled_size, path))
-    return _to_bytes(pixels.astype(np.uint16) << 8 | low)
+        low = values_of(_as_labelled(stored, labelled_size, path))
+    return values.astype(np.uint16) << 8 | low
 
 
 def upright_size(path: Path) -> Size:
@@ -53,15 +74,36 @@ def upright_size(path: Path) -> Size:
         return image.height, image.width
 
 
-def sample(files: Sequence[Path]) -> Sequence[Path]:
-    """A few files from all over a sequence, which may be too long to open each of them."""
-    return [files[n] for n in np.linspace(0, len(files) - 1, min(len(files), _SAMPLE), dtype=int)]
+def sample(items: Sequence[T]) -> list[T]:
+    """A few frames from all over a sequence, which may be too long to open each of them."""
+    return [items[n] for n in np.linspace(0, len(items) - 1, min(len(items), _SAMPLE), dtype=int)]
 
 
-def to_rgb(image: Image.Image) -> Array:
-    if image.mode.startswith(("I", "F")):  # Pillow would clip these at 255 instead of scaling them
-        image = Image.fromarray(_to_bytes(np.asarray(image)))
-    return np.array(image if image.mode == "RGB" else image.convert("RGB"))
+def to_rgb(image: Image.Image, scale: Scale | None = None) -> Array:
+    return _rgb_bytes(values_of(image), scale)
+
+
+def values_of(image: Image.Image) -> Array:
+    """RGB bytes, or the grey values of an image with more bits, which Pillow would clip at 255."""
+    return np.array(image if image.mode == "RGB" or is_deep(image) else image.convert("RGB"))
+
+
+def is_deep(image: Image.Image) -> bool:
+    return image.mode.startswith(("I", "F"))
+
+
+def extremes_of(values: Array) -> Array:
+    finite = values[np.isfinite(values)]
+    return np.array([finite.min(), finite.max()] if finite.size else [0, 0], values.dtype)
+
+
+def scale_for(values: Array) -> Scale:
+    """The smallest usual range that holds the values, or else their own."""
+    low, high = map(float, extremes_of(values))
+    slack = _OVERSHOOT if values.dtype.kind == "f" else 0
+    fitting = [top for top in ([1, 255] if slack else []) if high <= top * (1 + slack)]
+    fitting += [top for top in _WHITE_LEVELS if high <= top]
+    return (0, fitting[0]) if fitting and low >= -slack * high else (low, high)
 
 
 @contextmanager
@@ -85,16 +127,13 @@ def _as_labelled(stored: Image.Image, size: Size | None, path: Path) -> Image.Im
     raise InputError(f"{path}: its size is {stored.size}, but it is labelled as {size}")
 
 
-def _to_bytes(values: Array) -> Array:
-    """Scale to bytes from the smallest usual range that holds the values, or else their own."""
-    finite = values[np.isfinite(values)]
-    low, high = (float(finite.min()), float(finite.max())) if finite.size else (0.0, 0.0)
-    slack = _OVERSHOOT if values.dtype.kind == "f" else 0
-    fitting = [top for top in ([1, 255] if slack else []) if high <= top * (1 + slack)]
-    fitting += [top for top in _WHITE_LEVELS if high <= top]
-    black, white = (0, fitting[0]) if fitting and low >= -slack * high else (low, high)
+def _rgb_bytes(values: Array, scale: Scale | None) -> Array:
+    if values.dtype == np.uint8:
+        return values
+    black, white = scale or scale_for(values)
     clipped = np.nan_to_num(values.astype(np.float32), nan=black).clip(black, white)
-    return ((clipped - black) * (255 / ((white - black) or 1))).round().astype(np.uint8)
+    scaled = ((clipped - black) * (255 / ((white - black) or 1))).round().astype(np.uint8)
+    return scaled if scaled.ndim == 3 else np.repeat(scaled[..., None], 3, axis=2)
 
 
 def _has_16_bit_colour(image: Any) -> bool:

@@ -11,7 +11,7 @@ from ..dataset import Clip, Picture
 from .animations import Animation, is_animation
 from .decoding import period_of
 from .display import TimedFrame
-from .images import read_image
+from .images import Scale, read_image, shared_scale
 from .numbering import regular_step
 from .video import VideoFile
 
@@ -80,12 +80,14 @@ class ClipReader:
 
     def _images(self, skip: Callable[[int], bool]) -> Iterator[TimedFrame]:
         period = period_of(self._full_rate)
+        files = [p.path for p in self.clip.pictures if not isinstance(p, LoadedPicture)]
+        scale = shared_scale(files) if len(files) > 1 else None
         size: Size | None = None
         for index, picture in zip(self.clip.frame_numbers, self.clip.pictures):
             if skip(index):
                 continue
             try:
-                pixels = self._pixels(picture)
+                pixels = _pixels(picture, scale)
             except InputError as error:
                 self.problems.append(f"{error}. It is left out.")
                 continue
@@ -97,10 +99,11 @@ class ClipReader:
                 )
             yield TimedFrame(pixels, index * period, self.step * period, index)
 
-    def _pixels(self, picture: Picture) -> Array:
-        if isinstance(picture, LoadedPicture):
-            return picture.pixels
-        return read_image(picture.path, picture.size)
+
+def _pixels(picture: Picture, scale: Scale | None) -> Array:
+    if isinstance(picture, LoadedPicture):
+        return picture.pixels
+    return read_image(picture.path, picture.size, scale)
 
 
 def _open(path: Path, rate: float | None) -> VideoFile | Animation:

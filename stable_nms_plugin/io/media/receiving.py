@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
+import errno
 import logging
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import suppress
 from fractions import Fraction
-from itertools import chain, islice
+from itertools import chain
 from time import monotonic, sleep
 from typing import TYPE_CHECKING
 
 from ...core.errors import InputError
 from ...core.frames import DEFAULT_RATE
-from .addresses import Address
+from .addresses import Address, stated_size
 from .decoding import Decoded, Decoder
 from .ffmpeg import pyav
 from .packets import end_of, has_flag, sound_track
@@ -27,7 +28,8 @@ RETRY_SECONDS = 30.0
 
 _PAUSE = 0.5  # between two attempts to connect
 _TRIAL, _FILE_LEAD = 1, 10  # a server that sends 10 seconds of video in 1 is sending a file
-_UNSURE = 8  # the last packets before a connection breaks may be incomplete
+_UNSURE = 2  # the last frames before a connection breaks may be incomplete
+_WAIT = 0.003  # a packet that takes longer than this to read was not waiting in a buffer
 _log = logging.getLogger(__name__)
 
 
@@ -46,6 +48,8 @@ class Receiver:
         self._first_due: tuple[float, Fraction] | None = None
         self._lost_at: float | None = None
         self._cause = ""
+        self._error: int | None = None
+        self._caught_up = False
 
     def frames(self) -> Generator[Decoded, None, None]:
         with self._address.opened() as container:
@@ -55,10 +59,14 @@ class Receiver:
                 yield from self._finite(decoder, packets)
                 return
             yield from self._live(decoder, packets)
-            playlist_ended = self._comes_in_parts and not self._cause
-        if self._last is None and not self.stopped:
+        if self._last is None:
             raise InputError(f"{self._address.name}: sent no frame that can be decoded")
-        if not playlist_ended:
+        if self._comes_in_parts:
+            has_ended = not self._cause
+        else:  # a file of unknown size on a slow line seems to be live, but is quicker than that
+            too_quick = self._last.time > 2 * (monotonic() - self._opened_at)
+            has_ended = too_quick and self._address.kind == "http"
+        if not has_ended:
             for decoder in self._reconnections():
                 yield from self._live(decoder, self._packets(decoder))
 
@@ -77,7 +85,9 @@ class Receiver:
             self.is_live = kind != "pipe"
         elif self._comes_in_parts:
             self.is_live = not container.duration
-        elif (container.size or 0) <= 0:
+        elif container.format.name == "mpjpeg":
+            self.is_live = True
+        elif not stated_size(container):
             early, self.is_live = self._try_out(packets)
         self.rate, self.length = decoder.rate, 0 if self.is_live else decoder.length
         if track := sound_track(container):
@@ -99,7 +109,7 @@ class Receiver:
 
     def _packets(self, decoder: Decoder) -> Iterator[Packet]:
         """One connection's packets. If it breaks, `_cause` says why."""
-        self._cause = ""
+        self._cause, self._error = "", None
         while True:
             try:
                 for packet in decoder.packets():
@@ -110,34 +120,43 @@ class Receiver:
                 sleep(0.005)
                 continue
             except pyav().FFmpegError as error:  # its text holds the address, so it goes no further
+                self._error = error.errno
                 self._cause = (
                     "it stalled" if isinstance(error, pyav().ExitError) else error.strerror
                 )
             return
 
     def _finite(self, decoder: Decoder, packets: Iterator[Packet]) -> Iterator[Decoded]:
-        if self._address.kind == "http":
-            packets = self._resumed(packets)
+        # Without a size, FFmpeg reports the end of a download in the same way as a break.
+        can_resume = self._address.kind == "http" and stated_size(decoder.container) > 0
+        if can_resume:
+            packets = self._resumed(packets, decoder.track.index)
         yield from decoder.frames(self._keeping_sound(decoder, packets))
         decoder.check_whole()
-        if self._cause:
+        if self._error not in (None, errno.EIO):
             raise InputError(f"{self._address.name}: can't be read to its end: {self._cause}")
 
-    def _resumed(self, packets: Iterator[Packet]) -> Iterator[Packet]:
+    def _resumed(self, packets: Iterator[Packet], video: int) -> Iterator[Packet]:
         """A file's packets. After a break, it is fetched again, and those it gave are skipped."""
-        count, connections = 0, self._reconnections()
+        given: Counter[int] = Counter()
+        connections = self._reconnections()
         while True:
+            seen: Counter[int] = Counter()
             held: deque[Packet] = deque()
             for packet in packets:
-                held.append(packet)
-                if len(held) > _UNSURE:
-                    count += 1
+                seen[packet.stream_index] += 1
+                if seen[packet.stream_index] > given[packet.stream_index]:
+                    held.append(packet)
+                while seen[video] - given[video] > _UNSURE:
+                    given[held[0].stream_index] += 1
                     self._note_progress()
                     yield held.popleft()
-            if not self._cause or (decoder := next(connections, None)) is None:
+            if not self._cause:
                 yield from held
                 return
-            packets = islice(self._packets(decoder), count, None)
+            if (decoder := next(connections, None)) is None:
+                return
+            packets = self._packets(decoder)
 
     def _live(self, decoder: Decoder, packets: Iterable[Packet]) -> Iterator[Decoded]:
         """One connection's frames. They follow the earlier ones after the time that has passed."""
@@ -157,18 +176,22 @@ class Receiver:
                 first_number = last.number + max(round((time - last.time) * self.rate), 1)
             self._last = one._replace(time=time, number=first_number + one.number)
             self._note_progress()
-            yield self._last
+            if self._caught_up or self._comes_in_parts:  # what came while connecting is stale
+                yield self._last
 
     def _watched(self, decoder: Decoder, packets: Iterable[Packet]) -> Iterator[Packet]:
-        """Give up on a connection that carries on without pictures."""
-        last, seen_at = self._last, monotonic()
+        """Note when packets come, and give up on a connection that carries on without pictures."""
+        last = self._last
+        start = seen_at = asked_at = monotonic()
         for packet in packets:
+            self._caught_up |= monotonic() - asked_at > _WAIT or asked_at - start > _TRIAL
             if packet.stream is decoder.track:
                 self._heard_at = monotonic()
             yield packet
+            asked_at = monotonic()
             if self._last is not last:
-                last, seen_at = self._last, monotonic()
-            elif monotonic() - seen_at > RETRY_SECONDS:
+                last, seen_at = self._last, asked_at
+            elif asked_at - seen_at > RETRY_SECONDS:
                 self._cause = "it sends no pictures"
                 return
 
