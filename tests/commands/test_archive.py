@@ -3,6 +3,7 @@
 import json
 import logging
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from stable_nms_plugin import InputError, run
 from stable_nms_plugin.cli import app
 from stable_nms_plugin.io.media.video import VideoFile
 from tests.commands.support import Counted, contents, find_square, mot_rows, scene
+from tests.docs import follow
 from tests.io.videos import cut_in_half, record
 
 # It logs each time that it is loaded, and kills its process as often as `kills` has bytes.
@@ -201,3 +203,17 @@ def test_a_video_that_kills_every_worker_does_not_stop_the_others(videos, mortal
     result = run(mortal, videos, tmp_path / "out", workers=2, video=False)
     assert result.broken == ["b.mp4"] and "worker died" in result.problems[0]
     assert lengths_in(result.coco_file) == {"a.mp4": 8, "day 2/c.mp4": 12}
+
+
+@pytest.mark.slow
+def test_the_page_s_command_works_with_a_real_model(data, videos, monkeypatch):
+    pytest.importorskip("onnxruntime")
+    monkeypatch.chdir(videos.parent)
+    add(videos, "b.mp4", 4)
+    Path("yolov8n-seg.onnx").symlink_to(data / "weights/yolov8n-seg.onnx")
+    follow("archive.md", monkeypatch)
+    assert lengths_in(Path("results/detections.json")) == {
+        "a.mp4": 8,
+        "b.mp4": 4,
+        "day 2/c.mp4": 12,
+    }

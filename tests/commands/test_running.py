@@ -376,6 +376,7 @@ def test_the_page_s_examples_work_with_a_real_model(data, tmp_path, monkeypatch)
     follow("run.md", monkeypatch)
     rows = mot_rows("people/detections.txt")
     assert len(rows) >= 18 and set(rows[:, 7]) == {0} and rows[:, 6].min() >= 0.5
+    assert (tmp_path / "people/detections.csv").exists()
     coco = COCO("steady/detections.json")
     best = max(coco.anns.values(), key=lambda entry: entry["score"])
     assert 0.3 < coco.annToMask(best).sum() / np.prod(best["bbox"][2:]) < 0.8

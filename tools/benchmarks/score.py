@@ -4,15 +4,13 @@ python tools/benchmarks/score.py --sizes 0.1 1 10 --peer ../checkout-of-another-
 """
 
 import argparse
-import os
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
+import processes
+from processes import ROOT
 
-ROOT = Path(__file__).resolve().parents[2]
 FRAMES, PEOPLE, LIFE = 8_900, 150, 500
 
 
@@ -37,18 +35,10 @@ def write_crowd(folder: Path, frames: int) -> None:
 
 
 def cost(checkout: Path, folder: Path) -> tuple[float, float]:
-    """The CPU seconds and the peak megabytes of the command, in a process of its own."""
+    """The CPU seconds and the peak megabytes of the command."""
     with tempfile.TemporaryDirectory() as out:
         words = ["--truth", folder / "gt.txt", "--detections", folder / "results.txt", "--out", out]
-        process = subprocess.Popen(
-            [sys.executable, "-m", "stable_nms_plugin", "score", *words],
-            cwd=checkout,
-            stdout=subprocess.DEVNULL,
-        )
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"score failed in {checkout}")
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+        return processes.cost("score", *words, checkout=checkout)[1:]
 
 
 def main() -> None:
