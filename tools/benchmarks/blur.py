@@ -1,6 +1,6 @@
 """How well `--blur` hides heads and faces when the detector misses half of the frames.
 
-Every other run of 12 frames has its detections removed. The removed boxes are the reference: MTCNN's
+Every other run of 12 frames has its detections removed. Those boxes are the reference: MTCNN's
 faces, and on DAVIS the head of the labelled person, from the keypoints of YOLO11n-pose.
 """
 
