@@ -32,7 +32,7 @@ def follow(name, monkeypatch, swaps=None):
             Path(file[1]).write_text(code, encoding="utf-8")
         elif language == "python":
             _execute(code, Path(f"block{number}.py").absolute(), scope, monkeypatch)
-        elif language == "sh":
+        elif language in ("sh", "bash"):
             printed += filter(
                 None, (_run(*words, monkeypatch=monkeypatch) for words in commands(code))
             )
