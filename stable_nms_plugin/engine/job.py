@@ -9,7 +9,7 @@ from ..core.errors import InputError
 from ..pipeline.detector import Detector
 from ..pipeline.settings import MethodSpec, Setting
 from ..video.driver import Driver
-from ..video.schedule import Every
+from ..video.schedule import Every, Schedule
 from .classes import Labels, chosen_labels, with_labels
 from .options import SHOWN_CONFIDENCE, SteadyOptions
 from .stream import StreamFrame
@@ -40,9 +40,8 @@ class Job:
         setting = named_setting(options) or default_setting(detector, delay)
         detector.pipeline(setting)  # refuses a setting that does not fit this detector
         labels = chosen_labels(options["only"], detector.classes)
-        job = cls(detector, setting, options["confidence"], options["every"], labels)
-        job.driver()  # and this refuses what the stabiliser can't do
-        return job
+        Schedule(options["every"])  # refuses auto without OpenCV, before any work is done
+        return cls(detector, setting, options["confidence"], options["every"], labels)
 
     @property
     def baseline(self) -> Setting:
