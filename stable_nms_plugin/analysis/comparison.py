@@ -1,62 +1,70 @@
 """The results of `compare`."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from ..core.frames import Frame
-from ..measures.video import lag
 from ..pipeline.settings import Setting
-from .examples import most_moved
-from .record import Record
+from .examples import dropped_boxes, most_moved
+from .record import Record, Steadying, Tuning, figure
 from .shakiest import shakiest_object
+from .steadying import against_input, against_labelled_masks
 from .study import Study
-from .summary import summarise_runs
+from .summary import Material, summarise_runs
 from .verdict import decide
 
 
 def compare(
     study: Study,
     chosen: Sequence[int] | None = None,
-    sequences: Container[int] | None = None,
-    tuning: Record | None = None,
+    counts: Callable[[Frame], bool] | None = None,
+    tuning: Tuning | None = None,
 ) -> Record:
-    """Sum up a study that has run: all its settings and sequences, or only those given."""
-    footage = study.footage
+    """Sum up a study that has run: all its settings and frames, or only those given."""
+    footage, dataset = study.footage, study.footage.dataset
     numbers = {study.settings[n].name: n for n in chosen or range(len(study.settings))}
+    motion = None if dataset.moving else footage.motion
+    material = Material(dataset.classes, dataset.moving, dataset.tracked, motion)
 
     def frames(name: str) -> list[Frame]:
-        every = study.frames(numbers[name])
-        return [frame for frame in every if sequences is None or frame.sequence in sequences]
+        return list(filter(counts, study.frames(numbers[name])))
 
-    def lag_of(name: str, output: list[Frame], confidence: float | None) -> float | None:
-        if study.settings[numbers[name]].video is None:
-            return 0.0 if any(setting.video is not None for setting in study.settings) else None
-        return lag(study.raw_frames(numbers[name]), output, confidence)
+    def steadying(name: str, output: list[Frame], confidence: float | None) -> Steadying:
+        number, figures = numbers[name], Steadying()
+        if study.settings[number].video is not None:
+            figures = against_input(
+                list(filter(counts, study.raw_frames(number))), output, confidence
+            )
+        elif any(setting.video is not None for setting in study.settings):
+            figures = {"lag": 0.0, "stray": 0.0}
+        if dataset.moving:
+            figures.update(against_labelled_masks(output, confidence, dataset.any_class))
+            if counts is None:  # it was measured on the whole of the footage
+                figures["mask_jitter"] = study.mask_jitter[number]
+        return figures
 
-    record = study.record() | summarise_runs(
-        ((name, frames(name)) for name in numbers),
-        study.scoring,
-        footage.dataset.classes,
-        None if footage.dataset.moving else footage.motion,
-        lag_of,
-    )
-    record |= {"tuning": tuning} if tuning else {}
-    record |= decide(record)
+    runs = ((name, frames(name)) for name in numbers)
+    summary = summarise_runs(runs, study.scoring, material, steadying)
+    record: Record = {**study.record(), **summary, **decide(summary["runs"], tuning)}
+    if tuning:
+        record["tuning"] = tuning
     pair, confidence = [next(iter(numbers)), record["shown"]], record["confidence"]
     before, after = map(frames, pair)
-    record["examples"] = (
-        most_moved(before, after, footage, confidence, study.classes) if study.pictures else []
-    )
-    if footage.dataset.moving or footage.motion.camera:
+    record["examples"] = []
+    if study.pictures:
+        record["examples"] = most_moved(before, after, footage, confidence, study.classes)
+        if figure(record["runs"][0], "lost") is not None:
+            record["dropped"] = dropped_boxes(before, after, footage, confidence, study.classes)
+    if material.is_filmed:
         record["shakiest"] = shakiest_object(before, after, confidence)
     record["milliseconds"] = {name: _milliseconds(study, numbers[name], before[0]) for name in pair}
-    advised = record["verdict"]["setting"]
-    if delay := dict(study.settings[numbers[record["shown"]]].video or ()).get("delay"):
+    shown = study.settings[numbers[record["shown"]]]
+    if delay := dict(shown.video or ()).get("delay"):
         record["notes"].append(
-            f"{record['shown']} looks {delay} frames ahead, so a live camera's boxes would come"
+            f"{shown.name} looks {delay} frames ahead, so a live camera's boxes would come"
             " that much later."
         )
-    record["snippet"] = advised and _snippet(study, study.settings[numbers[advised]])
+    record["snippet"] = _snippet(study, shown) if record["verdict"]["setting"] else None
     return record
 
 

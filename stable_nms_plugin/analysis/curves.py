@@ -8,12 +8,12 @@ from ..core.boxes import Array
 from ..core.frames import Frame
 from ..core.overlap import assign
 from ..engine.footage import Motion
-from ..measures.accuracy import MatchedDetections
+from ..measures.accuracy import Accuracy, MatchedDetections
 from ..measures.curves import f_score, inlier_frequency, precision_recall, roc
-from ..measures.stability import Scoring, headline
+from ..measures.stability import Scoring, headline, numbers
 from ..measures.trajectories import trace
 from ..measures.unlabelled import ViewPair, link_warped, pooled_repeatability, summarise_tracks
-from .record import Record
+from .record import Curves, Line, Numbers, Unlabelled
 
 _POINTS = 100
 _OVERLAP_ERRORS = np.arange(1, 10) / 10
@@ -22,7 +22,7 @@ _SAME_REGION = 0.5
 
 def detection_curves(
     matched: MatchedDetections, classes: Sequence[str], confidence: float
-) -> Record:
+) -> Curves:
     scores, labels, correct, objects = matched.at_half_overlap()
     curve, receiver = (
         precision_recall(scores, correct, len(objects)),
@@ -31,23 +31,29 @@ def detection_curves(
     passed = correct[scores >= confidence]
     precision, recall = passed.sum() / max(len(passed), 1), passed.sum() / max(len(objects), 1)
     present, counts = np.unique(objects, return_counts=True)
-    by_class = {
+    by_class: dict[str, float | None] = {
         classes[label]: curve.area
         if count == len(objects) and (labels == label).all()
         else precision_recall(scores[labels == label], correct[labels == label], count).area
         for label, count in zip(present, counts)
     }
     return {
-        "precision_recall": _thinned(curve.recall, curve.precision)
-        | {"area": curve.area, "classes": by_class},
-        "roc": _thinned(*receiver[:2])
-        | {"area": receiver.area, "equal_error_rate": receiver.equal_error_rate},
+        "precision_recall": {
+            **_thinned(curve.recall, curve.precision),
+            "area": curve.area,
+            "classes": by_class,
+        },
+        "roc": {
+            **_thinned(*receiver[:2]),
+            "area": receiver.area,
+            "equal_error_rate": receiver.equal_error_rate,
+        },
         "f_scores": {"precision": precision, "recall": recall}
         | {f"F{k:g}": f_score(precision, recall, k) for k in (0.5, 1, 2)},
     }
 
 
-def repeatability_curves(pairs: list[ViewPair]) -> tuple[Record, Record]:
+def repeatability_curves(pairs: list[ViewPair]) -> tuple[Unlabelled, Curves]:
     """The figures at the default overlap error, and the curves."""
     counts, rates = pooled_repeatability(pairs, _OVERLAP_ERRORS)
     default = np.searchsorted(_OVERLAP_ERRORS, _SAME_REGION)
@@ -58,7 +64,7 @@ def repeatability_curves(pairs: list[ViewPair]) -> tuple[Record, Record]:
             np.isin(np.arange(len(pair.scores)), assign(1 - pair.errors, 1 - _SAME_REGION)[0])
         )
     shares = inlier_frequency(np.concatenate(scores), np.concatenate(correct))
-    return {"repeatability": rates[default], "correspondences": counts[default]}, {
+    return {"repeatability": rates[default].item(), "correspondences": counts[default].item()}, {
         "repeatability": _thinned(_OVERLAP_ERRORS, rates),
         "correspondences": _thinned(_OVERLAP_ERRORS, counts),
         "inlier_frequency": _thinned(np.arange(1, len(shares) + 1), shares),
@@ -70,25 +76,27 @@ def sweep_curves(
     motion: Motion,
     scoring: Scoring,
     confidence: float,
-    accuracy: Record | None,
-) -> Record:
+    accuracy: Accuracy | None,
+) -> dict[str, list[Numbers]]:
     """For each sweep and amount, the figures of the sequences of two frames: unmoved, and moved."""
     by_index: dict[int, list[Frame]] = {}
     for frame in frames:
         by_index.setdefault(frame.index, []).append(frame)
-    sweeps: Record = {}
+    sweeps: dict[str, list[Numbers]] = {}
     for number, name in enumerate(motion.sweeps):
         sweeps[name] = []
         for index, amount in enumerate(motion.amounts, 1 + number * len(motion.amounts)):
             two = by_index[0] + by_index[index]
             if accuracy is None:
-                figures = summarise_tracks(trace(link_warped(two, confidence)))
+                figures = numbers(summarise_tracks(trace(link_warped(two, confidence))))
             else:
-                figures = headline(scoring.trace(two)) | {"AP": accuracy["frames"][index]["AP"]}
-            sweeps[name].append({"amount": amount} | figures)
+                figures = numbers(
+                    headline(scoring.trace(two)), {"AP": accuracy["frames"][index]["AP"]}
+                )
+            sweeps[name].append({"amount": amount, **figures})
     return sweeps
 
 
-def _thinned(x: Array, y: Array) -> Record:
+def _thinned(x: Array, y: Array) -> Line:
     rows = np.unique(np.linspace(0, len(x) - 1, min(len(x), _POINTS)).round().astype(int))
     return {"x": x[rows].round(5).tolist(), "y": y[rows].round(5).tolist()}

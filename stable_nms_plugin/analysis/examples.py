@@ -1,4 +1,4 @@
-"""The objects that moved most, with the boxes of all their frames laid over each other."""
+"""The report's pictures: the objects that moved most, and the boxes that a setting drops."""
 
 import base64
 import io
@@ -12,10 +12,11 @@ from ..core.boxes import Array, centre, extent
 from ..core.frames import Frame
 from ..engine.footage import Footage
 from ..io.dataset import unnamed_class
+from ..measures.hiding import BaselineTracks, Dropped
 from ..measures.stability import Scoring
 from ..measures.trajectories import Sighting, trace
 from ..measures.unlabelled import link_warped
-from .record import Record
+from .record import DroppedBox, Example
 
 _COUNT = 6
 _CROP = 320  # pixels a side, as stored
@@ -30,11 +31,11 @@ def most_moved(
     footage: Footage,
     confidence: float | None,
     classes: Sequence[str] | None,
-) -> list[Record]:
+) -> list[Example]:
     """Chosen by their jitter before, from those found in every frame both before and after."""
+    if footage.dataset.moving and not (footage.labelled and footage.dataset.tracked):
+        return []
     if not footage.labelled:
-        if footage.dataset.moving:
-            return []
         tracks = {
             (s.frame.sequence, s.frame.index): s.objects for s in link_warped(before, confidence)
         }
@@ -47,7 +48,7 @@ def most_moved(
     share = np.minimum(old.matches, new.matches) / old.frames
     jitter = [side.position + side.shape for side in (old, new)]
     order = np.lexsort((-jitter[0], old.areas < _VISIBLE_AREA, share < 1))
-    examples = []
+    examples: list[Example] = []
     for row in [row for row in order if min(old.matches[row], new.matches[row]) > 1][:_COUNT]:
         own = [[s for s in side if s.frame.sequence == old.sequences[row]] for side in sightings]
         anchor = next(s for s in own[0] if old.ids[row] in s.objects.ids)
@@ -62,12 +63,45 @@ def most_moved(
             {
                 "source": footage.dataset.clips[old.sequences[row]].name,
                 "class": _class_name(classes, old.labels[row]),
-                "image": _crop(footage, anchor.frame, corner, side),
+                "image": _crop(footage.pixels(anchor.frame), corner, side),
                 "boxes": [(boxes[:_MOST_BOXES] / side).round(4).tolist() for boxes in placed],
                 "jitter": [values[row] for values in jitter],
             }
         )
     return examples
+
+
+def dropped_boxes(
+    before: list[Frame],
+    after: list[Frame],
+    footage: Footage,
+    confidence: float | None,
+    classes: Sequence[str] | None,
+) -> list[DroppedBox]:
+    """The first few of each kind. Each video is read once."""
+    dropped, pictures = BaselineTracks(before, confidence).dropped(after, _COUNT), []
+    for sequence in sorted({one.frame.sequence for one in dropped}):
+        indices = sorted({one.frame.index for one in dropped if one.frame.sequence == sequence})
+        for index, pixels in zip(indices, footage.images(sequence, indices)):
+            pictures += [
+                _picture(one, pixels, footage.dataset.clips[sequence].name, classes)
+                for one in dropped
+                if (one.frame.sequence, one.frame.index) == (sequence, index)
+            ]
+    return pictures
+
+
+def _picture(one: Dropped, pixels: Array, source: str, classes: Sequence[str] | None) -> DroppedBox:
+    (box,), (score,), (label,) = one.found.boxes, one.found.scores, one.found.labels
+    side = _MARGIN * extent(box).max()
+    corner = centre(box) - side / 2
+    return {
+        "kind": "brief" if one.brief else "lost",
+        "source": source,
+        "caption": f"{_class_name(classes, label)} {score:.2f}, frame {one.frame.index + 1}",
+        "image": _crop(pixels, corner, side),
+        "box": ((box - np.tile(corner, 2)) / side).astype(float).round(4).tolist(),
+    }
 
 
 def _class_name(classes: Sequence[str] | None, label: int) -> str:
@@ -86,8 +120,7 @@ def _relative(sightings: list[Sighting], identity: int) -> Array:
     return np.array(boxes)
 
 
-def _crop(footage: Footage, frame: Frame, corner: Array, side: float) -> str:
-    pixels = footage.pixels(frame)
+def _crop(pixels: Array, corner: Array, side: float) -> str:
     window = (*corner, *(corner + side))
     crop = Image.fromarray(pixels).transform(
         (2 * _CROP,) * 2, Image.Transform.EXTENT, window, Image.Resampling.BICUBIC

@@ -11,23 +11,13 @@ from ..pipeline.settings import Setting
 from ..storage.cache import StoredFrames
 from ..storage.files import parts_of
 from ..storage.format import read_stored
+from .old_records import converted
 from .record import Record
-from .verdict import decide
 
 
 def read_record(folder: Path) -> Record:
     """`results.json`, with whatever its format lacks worked out from what it has."""
-    record = read_stored(folder / "results.json")
-    if record["format"] == 1:
-        pictured, advised = record.get("shown"), record.get("best")
-        record["samples"] = "videos" if record["data"]["kind"] == "video" else "images"
-        record |= decide(record)
-        record["shown"] = pictured or record["shown"]
-        if record["verdict"]["setting"] not in (None, record["shown"]):
-            record |= {"shown": record["verdict"]["setting"], "examples": []}
-        if record["verdict"]["setting"] != advised:
-            record["snippet"] = None
-    return record
+    return converted(read_stored(folder / "results.json"))
 
 
 def stored_frames(folder: Path, record: Record, name: str) -> list[Frame]:

@@ -6,17 +6,23 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..core.errors import InputError
-from .record import Record, figure
+from .record import Check, Record, figure, leading_confidence
 
 _COMPARISONS = {"<=": operator.le, ">=": operator.ge, "<": operator.lt, ">": operator.gt}
-_SHARES = (
-    *("recall", "repeatability", "AP", "AP50", "AP75", "APs", "APm", "APl"),
-    *("AR1", "AR10", "AR100", "ARs", "ARm", "ARl"),
+#: COCO's twelve figures, which count all boxes unless a confidence is given.
+COCO_FIGURES = (
+    *("AP", "AP50", "AP75", "APs", "APm", "APl", "AR1", "AR10", "AR100", "ARs", "ARm", "ARl"),
 )
-_LABELLED = ("SE", "FE", "CPE", "SRE", "N", "landmarks", *_SHARES[:1], *_SHARES[2:])
-_OTHERS = (
-    *("unsteadiness", "flicker", "jitter", "jitter_pixels", "landmark_jitter", "mask_jitter"),
-    *("lag", "tracks", "boxes", "repeatability", "correspondences"),
+#: The figures that are fractions, which a report shows in points.
+SHARES = (
+    *("recall", "precision", "late", "mask_iou", "mask_iou_change", *COCO_FIGURES),
+    *("brief", "lost", "added", "late_tracks", "repeatability"),
+)
+_NAMES = (
+    *("SE", "FE", "CPE", "SRE", "N", "landmarks", "shake", *SHARES),
+    *("unsteadiness", "flicker", "jitter", "jitter_pixels", "tracks", "boxes", "correspondences"),
+    *("lag", "stray", "drift", "mask_jitter", "landmark_jitter"),
+    *("landmark_lag", "landmark_distance", "landmark_furthest"),
 )
 
 
@@ -33,23 +39,21 @@ def parse_requirements(text: str | None) -> list[Requirement]:
     return [] if text is None else [_parse(part) for part in text.split(",")]
 
 
-def check_requirements(requirements: Sequence[Requirement], run: Record) -> list[Record]:
-    """Whether the run meets each. A figure that is undefined meets none."""
-    checks = []
-    for requirement in requirements:
-        value = figure(run, requirement.name)
-        if value is None and requirement.name == "jitter" and figure(run, "CPE") is not None:
-            value = figure(run, "CPE") + figure(run, "SRE")
-        met = value is not None and _COMPARISONS[requirement.comparison](value, requirement.bound)
-        checks.append(
-            {
-                "requirement": str(requirement),
-                "figure": requirement.name,
-                "value": value,
-                "met": met,
-            }
-        )
-    return checks
+def check_requirements(requirements: Sequence[Requirement], record: Record) -> list[Check]:
+    """Whether the last run meets each. A figure that is undefined meets none."""
+    return [_check(requirement, record) for requirement in requirements]
+
+
+def _check(requirement: Requirement, record: Record) -> Check:
+    name, comparison, bound = requirement
+    value, given = figure(record["runs"][-1], name), record["scoring"]["score_threshold"]
+    return {
+        "requirement": str(requirement),
+        "figure": name,
+        "value": value,
+        "met": value is not None and bool(_COMPARISONS[comparison](value, bound)),
+        "confidence": given if name in COCO_FIGURES else leading_confidence(record),
+    }
 
 
 def _parse(text: str) -> Requirement:
@@ -60,12 +64,11 @@ def _parse(text: str) -> Requirement:
             f" {text!r}"
         )
     name, bound = parts[1], float(parts[3])
-    if name not in _LABELLED + _OTHERS:
+    if name not in _NAMES:
         raise InputError(
-            f"--require: there is no figure called {name}."
-            f" The figures are {', '.join(_LABELLED + _OTHERS)}"
+            f"--require: there is no figure called {name}. The figures are {', '.join(_NAMES)}"
         )
-    if name in _SHARES and bound > 1:
+    if name in SHARES and bound > 1:
         raise InputError(
             f"--require: {name} is a fraction, so write {bound / 100:g} for {bound:g}%"
         )

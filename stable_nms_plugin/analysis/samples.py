@@ -1,7 +1,7 @@
 """The independent samples behind a confidence interval, and the resampling of a figure over them.
 
-They are whole images or videos where there are enough. A few videos still hold much evidence, so
-there the samples are the labelled objects or, without labels, stretches of time.
+They are whole images or videos where there are enough. A few long sequences still hold much
+evidence, so there the samples are the labelled objects, or stretches of time.
 """
 
 from collections.abc import Callable, Sequence
@@ -16,8 +16,9 @@ from ..measures import significance
 from ..measures.significance import MIN_IMAGES
 from ..measures.trajectories import Trajectories
 from ..measures.video import video_steadiness
+from .record import SampleUnit
 
-MIN_OBJECTS = 5
+MIN_STRETCHES = 5
 MIN_STRETCH = 5  # frames
 _LONGEST_STRETCH = 50
 
@@ -33,13 +34,22 @@ _TOO_FEW = Resampled(np.zeros(0), 0)
 
 
 class Samples:
-    def __init__(self, frames: Sequence[Frame], is_video: bool) -> None:
-        self.sequences = np.unique([frame.sequence for frame in frames])
-        self.unit = "videos" if is_video else "images"
-        if is_video and frames[0].truth is None:
+    """Chosen from the baseline's frames. `objects` is the number of labelled ones that it found."""
+
+    def __init__(self, frames: Sequence[Frame], is_video: bool, objects: int | None) -> None:
+        sequences = by_sequence(frames)
+        self.sequences = np.array([sequence[0].sequence for sequence in sequences])
+        length = int(np.clip(len(frames) // MIN_IMAGES, MIN_STRETCH, _LONGEST_STRETCH))
+        self._starts = np.array([_key(f) for sequence in sequences for f in sequence[::length]])
+        self._enough_stretches = len(frames) >= MIN_STRETCHES * MIN_STRETCH
+        self.unit: SampleUnit = "videos" if is_video else "images"
+        if is_video and objects is None:
             self.unit = "stretches"
-        elif is_video and len(self.sequences) < MIN_IMAGES:
-            self.unit = "objects"
+        elif len(sequences) < MIN_IMAGES:
+            if is_video and (objects or 0) >= MIN_IMAGES:
+                self.unit = "objects"
+            elif is_video or min(map(len, sequences)) >= 2 * MIN_STRETCH:
+                self.unit = "stretches"
 
     def by_sequence(
         self, figure: Callable[[Array], float | None], objects: Trajectories
@@ -50,29 +60,47 @@ class Samples:
         values = significance.bootstrap(figure, self.sequences)
         return Resampled(values, significance.effective_images(objects))
 
-    def error(self, levels: list[Trajectories]) -> Resampled:
-        if self.unit != "objects":
+    def error(
+        self,
+        frames: Sequence[Frame],
+        levels: list[Trajectories],
+        trace: Callable[[Sequence[Frame]], list[Trajectories]],
+    ) -> Resampled:
+        """The mean error of `levels`, which `trace` made of the frames."""
+        if self.unit == "objects":
+            numbers, count = np.arange(len(levels[0].ids)), float(len(levels[0].found.ids))
+            levels = [replace(level, sequences=numbers) for level in levels]
+        elif self.unit != "stretches":
             return self.by_sequence(significance.weighted_error(levels), levels[0])
-        numbers, found = np.arange(len(levels[0].ids)), len(levels[0].found.ids)
-        if len(numbers) < MIN_OBJECTS:
+        elif self._enough_stretches:
+            numbers, levels = np.arange(len(self._starts)), trace(self._in_stretches(frames))
+            count = significance.effective_images(levels[0])
+        else:
             return _TOO_FEW
-        error = significance.weighted_error([replace(level, sequences=numbers) for level in levels])
-        return Resampled(significance.bootstrap(error, numbers), found)
+        return Resampled(
+            significance.bootstrap(significance.weighted_error(levels), numbers), count
+        )
 
     def unsteadiness(self, frames: Sequence[Frame], confidence: float) -> Resampled:
-        length = min(len(frames) // MIN_IMAGES, _LONGEST_STRETCH)
-        if length < MIN_STRETCH:
+        if not self._enough_stretches:
             return _TOO_FEW
-        stretches = [
-            video_steadiness(video[start : start + length], confidence)
-            for video in by_sequence(frames)
-            for start in range(0, len(video), length)
-        ]
-        errors = np.array([one["unsteadiness"] or 0.0 for one in stretches])
-        boxes = np.array([one["boxes"] * (one["unsteadiness"] is not None) for one in stretches])
+        errors, boxes = np.zeros((2, len(self._starts)))
+        for stretch in by_sequence(self._in_stretches(frames)):
+            figures, number = video_steadiness(stretch, confidence), stretch[0].sequence
+            if figures["unsteadiness"] is not None:
+                errors[number], boxes[number] = figures["unsteadiness"], figures["boxes"]
 
         def mean(weights: Array) -> float | None:
             return np.average(errors, weights=weights * boxes) if (weights * boxes).any() else None
 
-        values = significance.bootstrap(mean, np.arange(len(stretches)))
+        values = significance.bootstrap(mean, np.arange(len(errors)))
         return Resampled(values, float(boxes.sum() ** 2 / max((boxes**2).sum(), 1)))
+
+    def _in_stretches(self, frames: Sequence[Frame]) -> list[Frame]:
+        """The frames, with each stretch as a sequence of its own."""
+        places = np.searchsorted(self._starts[1:], list(map(_key, frames)), "right")
+        return [replace(frame, sequence=n) for frame, n in zip(frames, places.tolist())]
+
+
+def _key(frame: Frame) -> int:
+    return (frame.sequence << 32) + frame.index

@@ -12,11 +12,11 @@ from ..core.fingerprints import digest
 from ..core.frames import Frame, by_sequence
 from ..engine.in_memory import IN_MEMORY, results_in_memory
 from ..engine.result_files import ResultFiles, read_result_files
-from ..measures.stability import ERRORS, Scoring
-from ..measures.video import lag
-from .record import Record, provenance
+from ..measures.stability import Scoring
+from .record import Record, Steadying, provenance
 from .shakiest import shakiest_object
-from .summary import summarise_runs
+from .steadying import against_input, against_labelled_masks
+from .summary import Material, summarise_runs
 from .verdict import decide
 
 _BOXES_KEPT = 30_000  # of each file, for the plot of the shakiest object
@@ -38,10 +38,12 @@ class Scored:
         if in_files:
             paths, labels = list(map(Path, detections)), Path(truth) if truth else None  # type: ignore[arg-type]
             self._given, self._path = read_result_files(labels, paths, scoring), labels or paths[0]
+            self._inputs = [str(path) for path in (*paths, labels) if path]
             self._contents: list[object] = [*map(str, paths), *self._given.files]
         else:
             named = detections if isinstance(detections, Mapping) else {"detections": detections}
             self._given, self._path = results_in_memory(named, truth, scoring), IN_MEMORY  # type: ignore[arg-type]
+            self._inputs = []
             found = (one for frames in named.values() for one in frames)
             self._contents = [*named, *(c for one in found for c in (one.boxes, one.scores))]
         self.files = self._given.files
@@ -50,7 +52,8 @@ class Scored:
         return {"data": self._fingerprint, "scoring": digest(self._scoring)}
 
     def measure(self) -> Record:
-        return _measure(self._given, self._scoring, str(self._path), self._fingerprint)
+        record = _measure(self._given, self._scoring, str(self._path), self._fingerprint)
+        return {**record, "inputs": self._inputs}
 
     @cached_property
     def _fingerprint(self) -> str:
@@ -74,18 +77,32 @@ def _measure(given: ResultFiles, scoring: Scoring, path: str, fingerprint: str) 
             yield name, frames
             del frames
 
-    def lag_of(name: str, frames: list[Frame], confidence: float | None) -> float | None:
-        return lag(baseline, frames, confidence) if given.moving and len(openings) > 1 else None
+    def steadying(name: str, frames: list[Frame], confidence: float | None) -> Steadying:
+        if not given.moving:
+            return {"lag": None}
+        masks = against_labelled_masks(frames, confidence, getattr(given, "any_class", False))
+        if len(openings) == 1:
+            return {"lag": None, **masks}
+        return {**against_input(baseline, frames, confidence), **masks}
 
-    record = provenance(scoring) | summarise_runs(runs(), scoring, given.classes, lag_of=lag_of)
-    if not given.moving:
-        _drop_stability(record)
-    # Readers leave out long runs of empty frames.
-    record["frames"] = sum(video[-1].index + 1 for video in by_sequence(baseline))
-    kind = "video" if given.moving else "images"
-    record["data"] = {"path": path, "fingerprint": fingerprint, "clips": record["sequences"]}
-    record["data"] |= {"kind": kind, "motion": None}
-    record |= {"notes": given.notes} | decide(record)
+    material = Material(given.classes, given.moving, getattr(given, "tracked", True))
+    summary = summarise_runs(runs(), scoring, material, steadying)
+    record: Record = {
+        **provenance(scoring),
+        **summary,
+        **decide(summary["runs"]),
+        # Readers leave out long runs of empty frames.
+        "frames": sum(video[-1].index + 1 for video in by_sequence(baseline)),
+        "data": {
+            "path": path,
+            "fingerprint": fingerprint,
+            "clips": summary["sequences"],
+            "kind": "video" if given.moving else "images",
+            "motion": None,
+        },
+        "notes": given.notes,
+        "unreadable": [],
+    }
     if given.moving:
         first, shown = next(iter(openings.values())), openings[record["shown"]]
         record["shakiest"] = shakiest_object(first, shown, record["confidence"])
@@ -95,14 +112,3 @@ def _measure(given: ResultFiles, scoring: Scoring, path: str, fingerprint: str) 
 def _opening_length(frames: list[Frame]) -> int:
     totals = np.cumsum([len(frame.detections) for frame in frames])
     return int(np.searchsorted(totals, _BOXES_KEPT)) + 1
-
-
-def _drop_stability(record: Record) -> None:
-    """Trajectories of one frame would all look perfectly steady."""
-    undefined = dict.fromkeys([*ERRORS, "jitter_pixels"])
-    record |= {"welch": [], "samples": "images"}
-    for run in record["runs"]:
-        run["stability"] |= undefined | {"classes": {}, "sizes": {}}
-        run["confident"] |= undefined | {"change": {}}
-        run.pop("paired_p", None)
-        run.get("change", {}).pop("SE", None)

@@ -1,6 +1,7 @@
 """The object of a video whose box shakes most, for the report's plot and clip."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from ..core.detections import Detections
 from ..core.frames import Frame, by_sequence
 from ..core.overlap import overlaps
 from ..measures.linking import VideoLinker, confident
-from .record import Record
+from .record import Box, Shakiest
 
 _WINDOW = 75  # frames
 _LONG_ENOUGH = 25  # frames in which an object must be seen to be preferred
@@ -17,12 +18,15 @@ _BOXES_SEARCHED = 30_000  # keeps the search quick in crowds and in long videos
 _SAME_OBJECT = 0.3
 _LEAP = 0.35  # box sizes by which an edge may move in one step
 
-_Track = dict[int, Array]  # a box for each position in its video
+
+class _Track(NamedTuple):
+    places: Array  # the positions of its frames
+    boxes: Array
 
 
 def shakiest_object(
     before: Sequence[Frame], after: Sequence[Frame], confidence: float | None
-) -> Record | None:
+) -> Shakiest | None:
     """Its frames, with its box in each under both settings; None stands for a missing box."""
     budget, choices = _BOXES_SEARCHED, []
     for video in by_sequence(before):
@@ -30,13 +34,17 @@ def shakiest_object(
             if budget > 0:
                 window = video[start : start + _WINDOW]
                 tracks = _tracks(window, confidence)
-                budget -= sum(map(len, tracks))
-                choices += [(_shake(track), window, track) for track in tracks if len(track) > 2]
+                budget -= sum(len(track.places) for track in tracks)
+                choices += [(window, track) for track in tracks if len(track.places) > 2]
     if not choices:
         return None
-    _, window, track = max(choices, key=lambda one: (min(len(one[2]), _LONG_ENOUGH), one[0]))
+    length = min(max(len(track.places) for _, track in choices), _LONG_ENOUGH)
+    window, (seen, boxes) = max(
+        (choice for choice in choices if len(choice[1].places) >= length),
+        key=lambda choice: _shake(choice[1].boxes),
+    )
     shown = {(frame.sequence, frame.index): frame for frame in after}
-    seen, boxes = list(track), np.array(list(track.values()))
+    track = dict(zip(seen.tolist(), boxes.round(2).tolist()))
     places = range(seen[0], seen[-1] + 1)
     path = np.column_stack([np.interp(places, seen, edge) for edge in boxes.T])
     frames = [window[place] for place in places]
@@ -44,7 +52,7 @@ def shakiest_object(
         "sequence": frames[0].sequence,
         "frames": [frame.index for frame in frames],
         "boxes": [
-            [track[place].round(2) if place in track else None for place in places],
+            [track.get(place) for place in places],
             [
                 _nearest(shown.get((f.sequence, f.index)), box, confidence)
                 for f, box in zip(frames, path)
@@ -55,27 +63,24 @@ def shakiest_object(
 
 def _tracks(frames: Sequence[Frame], confidence: float | None) -> list[_Track]:
     """A track is cut where its box leaps, because it has probably passed to another object."""
-    linker, tracks, open_tracks = VideoLinker(), list[_Track](), dict[int, _Track]()
-    for place, frame in enumerate(frames):
-        found = confident(frame.detections, confidence, frame.size)
-        for number, box in zip(linker.add(found).tolist(), found.boxes.astype(float)):
-            last = next(reversed(open_tracks.get(number, {}).values()), None)
-            if last is None or (np.abs(box - last) > _LEAP * np.sqrt(area(last))).any():
-                tracks.append({})
-                open_tracks[number] = tracks[-1]
-            open_tracks[number][place] = box
-    return tracks
+    linker, found = VideoLinker(), [confident(f.detections, confidence, f.size) for f in frames]
+    ids = np.concatenate([linker.add(one) for one in found])
+    order = np.argsort(ids, kind="stable")
+    places = np.repeat(np.arange(len(frames)), list(map(len, found)))[order]
+    boxes = np.concatenate([one.boxes for one in found], dtype=float)[order]
+    leaps = np.abs(np.diff(boxes, axis=0)).max(1) > _LEAP * np.sqrt(area(boxes[:-1]))
+    cuts = np.flatnonzero(leaps | (np.diff(ids[order]) > 0)) + 1
+    return list(map(_Track, np.split(places, cuts), np.split(boxes, cuts)))
 
 
-def _shake(track: _Track) -> float:
-    boxes = np.array(list(track.values()))
+def _shake(boxes: Array) -> float:
     bends = np.abs(np.diff(boxes, 2, axis=0)).sum(1)
     return float(np.median(bends) / np.sqrt(np.median(area(boxes))))
 
 
-def _nearest(frame: Frame | None, box: Array, confidence: float | None) -> Array | None:
+def _nearest(frame: Frame | None, box: Array, confidence: float | None) -> Box | None:
     found = frame.detections.at_least(confidence) if frame else Detections.none()
     (overlap,) = overlaps(Detections([box], [1]), Detections(found.boxes, found.scores))
     if overlap.max(initial=0) < _SAME_OBJECT:
         return None
-    return found.boxes[overlap.argmax()].astype(float).round(2)
+    return found.boxes[overlap.argmax()].astype(float).round(2).tolist()

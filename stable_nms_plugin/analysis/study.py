@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, replace
 from functools import cached_property
 from itertools import groupby
+from typing import cast
 
 import numpy as np
 
@@ -24,7 +25,7 @@ from ..pipeline.detector import Detector
 from ..pipeline.settings import Setting
 from ..storage.cache import Cache, Parts, StoredFrames
 from ..video.driver import Driver
-from .record import Record, provenance
+from .record import Source, StoredMotion, provenance
 
 
 class Study:
@@ -122,11 +123,12 @@ class Study:
     def frames_of(self, name: str) -> list[Frame]:
         return self.frames([setting.name for setting in self.settings].index(name))
 
-    def record(self) -> Record:
+    def record(self) -> Source:
         """What `results.json` says about how its figures were made."""
         footage, moving = self.footage, self.footage.dataset.moving
-        motion = asdict(footage.motion) | {"name": footage.motion.describe()}
-        return provenance(self.scoring) | {
+        motion = cast(StoredMotion, asdict(footage.motion) | {"name": footage.motion.describe()})
+        return {
+            **provenance(self.scoring),
             "detector": {
                 "name": self.given.name,
                 "stages": [stage.name for stage in self.detector.stages],

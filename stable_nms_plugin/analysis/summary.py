@@ -1,8 +1,7 @@
 """From each setting's frames to the `runs` of `results.json`, each compared with the first."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -11,13 +10,15 @@ from ..core.frames import Frame
 from ..engine.footage import Motion
 from ..measures import significance
 from ..measures.accuracy import MatchedDetections
+from ..measures.harm import EdgeErrors
+from ..measures.hiding import BaselineTracks
 from ..measures.shapes import mask_jitter
-from ..measures.stability import Scoring, summarise
+from ..measures.stability import Scoring, headline, numbers, summarise
 from ..measures.trajectories import Trajectories, trace
 from ..measures.unlabelled import link_warped, summarise_tracks, view_pairs
 from ..measures.video import video_steadiness
 from .curves import detection_curves, repeatability_curves, sweep_curves
-from .record import Record, figure
+from .record import Change, Confident, Run, Steadying, Summary, Unlabelled, Welch, figure
 from .samples import Resampled, Samples
 
 #: The confidence at which a report's leading figures stand, where the user gives none.
@@ -25,136 +26,205 @@ CONFIDENCE = 0.3
 LEVEL = 0.95
 
 
-class _Measured(NamedTuple):
+@dataclass(frozen=True)
+class Material:
+    """What the frames are.
+
+    Attributes:
+        classes: The names of the labels' classes, or None if there are no labels.
+        moving: Whether the frames are video.
+        tracked: Whether the labels say which object is which from frame to frame.
+        motion: How still images were moved, if they were.
+    """
+
+    classes: Sequence[str] | None
+    moving: bool
+    tracked: bool = True
+    motion: Motion | None = None
+
+    @property
+    def has_trajectories(self) -> bool:
+        return self.classes is not None and self.tracked and (self.moving or bool(self.motion))
+
+    @property
+    def is_filmed(self) -> bool:
+        """Whether each frame follows from the one before it, so that a filter over time applies."""
+        return self.moving or bool(self.motion and self.motion.camera)
+
+
+@dataclass
+class _Measured:
     """What is kept of a setting once its frames are let go."""
 
-    run: Record
-    trajectories: Trajectories
-    resampled: dict[str, Resampled]
-    confident_error: Resampled | None
+    run: Run
+    trajectories: Trajectories | None = None
+    resampled: dict[str, Resampled] = field(default_factory=dict)
+    confident_error: Resampled | None = None
 
 
-def _leading_confidence(scoring: Scoring, baseline: Sequence[Frame]) -> float | None:
+def confidence_for(scoring: Scoring, baseline: Sequence[Frame]) -> float | None:
     """None stands for all boxes, where scores are on another scale, as a tracker's −1 is."""
     if scoring.score_threshold is not None:
         return scoring.score_threshold
-    scores = np.concatenate([[], *(frame.detections.scores for frame in baseline)])
-    return None if len(scores) and scores.max() <= 0 else CONFIDENCE
+    best = max((f.detections.scores.max() for f in baseline if len(f.detections)), default=1)
+    return None if best <= 0 else CONFIDENCE
 
 
 def summarise_runs(
     named_frames: Iterable[tuple[str, list[Frame]]],
     scoring: Scoring,
-    classes: Sequence[str] | None,
-    motion: Motion | None = None,
-    lag_of: Callable[[str, list[Frame], float | None], float | None] | None = None,
-) -> Record:
-    """`motion` is None for video. `lag_of` takes a run's name, its frames and the confidence."""
+    material: Material,
+    steadying: Callable[[str, list[Frame], float | None], Steadying],
+) -> Summary:
+    """`steadying` takes a run's name, its frames and the confidence."""
     measured: list[_Measured] = []
     for name, frames in named_frames:
         if not measured:
-            confidence, count = _leading_confidence(scoring, frames), len(frames)
-            samples = Samples(frames, is_video=motion is None)
-        measured.append(_measure(name, frames, scoring, confidence, classes, motion, samples))
-        measured[-1].run["lag"] = lag_of(name, frames, confidence) if lag_of else None
+            confidence, count = confidence_for(scoring, frames), len(frames)
+            measurer = _Measurer(scoring, material, confidence)
+        measured.append(measurer.measure(name, frames, steadying(name, frames, confidence)))
         del frames  # or two files of results would be in memory while the next is read
     base, *others = measured
-    comparisons = len(others) * len(base.resampled)
     for other in others:
-        other.run["change"] = {
-            name: _change(figure(other.run, name), figure(base.run, name), new, old, comparisons)
-            for (name, old), new in zip(base.resampled.items(), other.resampled.values())
-        }
-        if other.confident_error and base.confident_error:
-            after, before = (one.run["confident"]["SE"] for one in (other, base))
-            change = _change(
-                after, before, other.confident_error, base.confident_error, len(others)
-            )
-            other.run["confident"]["change"] = {"SE": change}
-    if classes is not None:
-        tests = [significance.paired(o.trajectories, base.trajectories) for o in others]
+        _add_changes(other, base, len(others))
+    traced = {one.run["name"]: one.trajectories for one in measured if one.trajectories}
+    if base.trajectories:
+        tests = [significance.paired(traced[o.run["name"]], base.trajectories) for o in others]
         for other, p in zip(others, significance.holm(tests)):
             other.run["paired_p"] = p
     return {
-        "sequences": len(samples.sequences),
+        "sequences": len(measurer.samples.sequences),
         "frames": count,
-        "samples": samples.unit,
+        "samples": measurer.samples.unit,
         "confidence": confidence,
         "level": LEVEL,
         "runs": [one.run for one in measured],
-        "welch": _welch(measured) if classes is not None else [],
+        "welch": _welch({name: one.found.error for name, one in traced.items()}),
     }
 
 
-def _measure(
-    name: str,
-    frames: list[Frame],
-    scoring: Scoring,
-    confidence: float | None,
-    classes: Sequence[str] | None,
-    motion: Motion | None,
-    samples: Samples,
-) -> _Measured:
-    run: Record = dict.fromkeys(["stability", "confident", "accuracy", "unlabelled"])
-    run |= {"name": name, "curves": {}}
-    floor = -np.inf if confidence is None else confidence
-    fields = {name for frame in frames for name in frame.detections.fields}
-    if motion is not None:
-        sightings = list(link_warped(frames, floor))
-        trajectories = trace(sightings)
-        figures, run["curves"] = repeatability_curves(view_pairs(frames, floor))
-        run["unlabelled"] = summarise_tracks(trajectories) | figures
-        if "masks" in fields:
-            run["unlabelled"]["mask_jitter"] = mask_jitter(sightings)
-    elif (
-        classes is None or "masks" in fields or any(f.detections.points is not None for f in frames)
-    ):
-        run["unlabelled"] = video_steadiness(frames, floor)
-    if classes is None:
-        if motion is None:
-            trajectories, error = trace([]), samples.unsteadiness(frames, floor)
+class _Measurer:
+    """Measures one run at a time. The first is the baseline, which the others are held against."""
+
+    samples: Samples
+
+    def __init__(self, scoring: Scoring, material: Material, confidence: float | None) -> None:
+        self._scoring, self._material = scoring, material
+        self._floor = -np.inf if confidence is None else confidence
+        self._is_baseline = True
+        self._tracks: BaselineTracks | None = None
+        self._errors: EdgeErrors | None = None
+
+    def measure(self, name: str, frames: list[Frame], steadying: Steadying) -> _Measured:
+        material = self._material
+        run: Run = {
+            "name": name,
+            "stability": None,
+            "confident": None,
+            "accuracy": None,
+            "unlabelled": None,
+            "curves": {},
+            **steadying,
+        }
+        measured = _Measured(run)
+        if self._is_baseline and not material.has_trajectories:
+            self.samples = Samples(frames, material.moving, None)
+        if material.classes is not None:
+            self._with_labels(measured, frames, material.classes)
+        if material.moving or material.motion:
+            self._without_labels(measured, frames)
+        if material.motion and material.motion.sweeps:
+            run["sweeps"] = sweep_curves(
+                frames, material.motion, self._scoring, self._floor, run["accuracy"]
+            )
+        self._is_baseline = False
+        return measured
+
+    def _without_labels(self, measured: _Measured, frames: list[Frame]) -> None:
+        floor, decides = self._floor, not self._material.has_trajectories
+        figures: Unlabelled
+        if self._material.moving:
+            figures = {**video_steadiness(frames, floor)}
+            if decides:
+                measured.resampled["unsteadiness"] = self.samples.unsteadiness(frames, floor)
         else:
-            error = samples.error([trajectories])
-        measured = _Measured(run, trajectories, {"unsteadiness": error}, None)
-    else:
-        measured = _measure_with_labels(run, frames, scoring, floor, classes, samples)
-        if "masks" in fields and motion is not None:
-            confident = replace(scoring, score_threshold=floor)
-            run["confident"]["mask_jitter"] = mask_jitter(confident.sightings(frames))
-    if motion is not None and motion.sweeps:
-        run["sweeps"] = sweep_curves(frames, motion, scoring, floor, run["accuracy"])
-    return measured
+            sightings = list(link_warped(frames, floor))
+            tracks = trace(sightings)
+            repeated, curves = repeatability_curves(view_pairs(frames, floor))
+            measured.run["curves"].update(curves)
+            figures = {**summarise_tracks(tracks), **repeated}
+            if any("masks" in frame.detections.fields for frame in frames):
+                figures["mask_jitter"] = mask_jitter(sightings)
+            if decides:
+                measured.resampled["unsteadiness"] = self.samples.error(
+                    frames, [tracks], lambda part: [trace(link_warped(part, floor))]
+                )
+        if decides and self._material.is_filmed:
+            self._tracks = self._tracks or BaselineTracks(frames, floor)
+            figures = {**figures, **self._tracks.figures(frames)}
+        measured.run["unlabelled"] = figures
+
+    def _with_labels(
+        self, measured: _Measured, frames: list[Frame], classes: Sequence[str]
+    ) -> None:
+        run, scoring, material = measured.run, self._scoring, self._material
+        at_confidence, errors = replace(scoring, score_threshold=self._floor), EdgeErrors()
+        confident = levels = at_confidence.trace(frames, errors.add if material.is_filmed else None)
+        if scoring.score_threshold is None and any(
+            (frame.detections.scores < self._floor).any() for frame in frames
+        ):
+            levels = scoring.trace(frames)
+        matched = MatchedDetections(frames, scoring.score_threshold)
+        run["accuracy"], run["curves"] = (
+            matched.figures(),
+            detection_curves(matched, classes, self._floor),
+        )
+        figures: Confident = {
+            **headline(confident),
+            "precision": run["curves"]["f_scores"]["precision"],
+        }
+        run["confident"] = figures
+        if not material.has_trajectories:  # those of one frame would all look perfectly steady
+            figures["SE"] = figures["FE"] = figures["CPE"] = figures["SRE"] = None
+            if material.moving:
+                figures["N"] = None
+            else:
+                every = run["stability"] = {**headline(levels), "classes": {}, "sizes": {}}
+                every["SE"] = every["FE"] = every["CPE"] = every["SRE"] = None
+        else:
+            run["stability"], measured.trajectories = summarise(levels, classes), levels[0]
+            if self._is_baseline:
+                self.samples, self._errors = Samples(frames, material.moving, figures["N"]), errors
+            if self._errors and material.is_filmed:
+                harm = self._errors.harm(errors)
+                figures["late"], figures["shake"] = harm["late"], harm["shake"]
+                figures["baseline_shake"] = harm["raw_shake"]
+            error = measured.resampled["SE"] = self.samples.error(frames, levels, scoring.trace)
+            if confident is not levels:
+                error = self.samples.error(frames, confident, at_confidence.trace)
+            measured.confident_error = error
+        measured.resampled["AP"] = self.samples.by_sequence(matched.weighted_ap, levels[0])
 
 
-def _measure_with_labels(
-    run: Record,
-    frames: list[Frame],
-    scoring: Scoring,
-    confidence: float,
-    classes: Sequence[str],
-    samples: Samples,
-) -> _Measured:
-    confident = levels = scoring.trace(frames)
-    if scoring.score_threshold is None and any(
-        (f.detections.scores < confidence).any() for f in frames
-    ):
-        confident = replace(scoring, score_threshold=confidence).trace(frames)
-    matched = MatchedDetections(frames, scoring.score_threshold)
-    run["stability"], run["accuracy"] = summarise(levels, classes), matched.figures()
-    run["confident"] = {
-        name: value for name, value in summarise(confident).items() if not isinstance(value, dict)
-    }
-    run["curves"] |= detection_curves(matched, classes, confidence)
-    error = samples.error(levels)
-    resampled = {"SE": error, "AP": samples.by_sequence(matched.weighted_ap, levels[0])}
-    return _Measured(
-        run, levels[0], resampled, error if confident is levels else samples.error(confident)
+def _add_changes(other: _Measured, base: _Measured, settings: int) -> None:
+    before, after = (
+        numbers(one.run["unlabelled"], one.run["accuracy"], one.run["stability"])
+        for one in (base, other)
     )
+    comparisons = settings * len(base.resampled)
+    other.run["change"] = {
+        name: _change(after[name], before[name], other.resampled[name], old, comparisons)
+        for name, old in base.resampled.items()
+    }
+    new, old = other.confident_error, base.confident_error
+    if new and old and (confident := other.run["confident"]):
+        change = _change(confident["SE"], figure(base.run, "SE"), new, old, settings)
+        confident["change"] = {"SE": change}
 
 
 def _change(
     after: float | None, before: float | None, new: Resampled, old: Resampled, comparisons: int
-) -> Record | None:
+) -> Change | None:
     if after is None or before is None:
         return None
     spread = new.values - old.values
@@ -162,10 +232,9 @@ def _change(
     return {"value": after - before, "interval": bounds}
 
 
-def _welch(measured: list[_Measured]) -> list[Record]:
+def _welch(errors: dict[str, Array]) -> list[Welch]:
     """The thesis's table: each new setting against the first, and those of greedy and soft."""
-    errors: dict[str, Array] = {one.run["name"]: one.trajectories.found.error for one in measured}
-    first = measured[0].run["name"]
+    first = next(iter(errors), None)
     known = [n for n in errors if n == first or set(n.split("/")) <= {"greedy", "soft"}]
     references = [name for name in known if name == first or name.count("/") < 2]
     return [

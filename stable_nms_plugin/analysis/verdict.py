@@ -1,40 +1,49 @@
 """Whether to switch to another setting. It is decided from the stored figures alone."""
 
-from typing import Literal
+from collections.abc import Sequence
 
-from .record import Record, error_name, leading_figure, leading_interval
+from .record import Decision, Outcome, Run, Tuning, error_name, figure, leading_interval
 
-Decision = Literal["switch", "keep", "not enough data"]
-
-#: The most that a setting may cost. AP and recall are fractions, `boxes` is a share of the
-#: baseline's, and lag is in frames.
-LIMITS = {"AP": 0.005, "recall": 0.01, "boxes": 0.1, "lag": 0.5}
-#: The recall that may be lost if AP rises. The boxes are then better, and their scores are only
-#: lower, which a lower confidence threshold makes up for.
-RECALL_IF_AP_RISES = 0.05
+#: The most that a setting may cost against the baseline, as fractions, and for lag in frames.
+#: tools/benchmarks/verdict.py checks them. A verdict applies those whose figures it has.
+LIMITS = {
+    "AP": 0.005,
+    "recall": 0.01,
+    "precision": 0.03,
+    "late": 0.05,
+    "lost": 0.03,
+    "late_tracks": 0.1,
+    "added": 0.05,
+    "lag": 0.5,
+    "drift": 0.04,
+    "boxes": 0.03,
+    "landmark_lag": 1.0,
+    "mask_iou": 0.015,
+}
 #: The share by which the error must fall for a switch to be worth making.
 LEAST_GAIN = 0.02
+_MUST_NOT_FALL = ("AP", "recall", "precision", "mask_iou")
 
 
-def decide(record: Record) -> Record:
-    """The record's `verdict`, and the names of its `best` setting and of the one that it shows.
+def decide(runs: Sequence[Run], tuning: Tuning | None = None) -> Outcome:
+    """The `verdict`, and the names of the `best` setting and of the one that a report shows.
 
     `verdict["setting"]` is the steadiest setting within the limits, even if its gain is not yet
-    certain. `verdict["excluded"]` gives the limits that each steadier setting breaks.
+    certain. `verdict["excluded"]` gives the limits that each setting breaks.
     """
-    base, *others = record["runs"]
-    limits, before = _limits(record), error(base)
-    ranked = sorted((run for run in others if error(run) is not None), key=error)
-    steadier = [run for run in ranked if before and error(run) <= (1 - LEAST_GAIN) * before]
+    base, *others = runs
+    limits, before = _limits(runs, tuning["budget"] if tuning else {}), error(base)
     excluded = {run["name"]: broken for run in others if (broken := _broken(run, base, limits))}
-    allowed = [run for run in steadier if run["name"] not in excluded]
+    ranked = by_error([run for run in others if error(run) is not None])
+    within = [run for run in ranked if run["name"] not in excluded]
+    allowed = [run for run in within if before and gain(run, base) >= LEAST_GAIN]
     certain = [run for run in allowed if is_certainly_steadier(run)]
     decision: Decision = "not enough data"
     if certain:
         decision = "switch"
-    elif not allowed and before is not None and (others or "tuning" in record):
+    elif not allowed and before is not None and (others or tuning):
         # A setting that looks no steadier may still be so, if there was too little to tell.
-        undecided = [r for r in ranked if r["name"] not in excluded and not leading_interval(r)]
+        undecided = [run for run in within if not leading_interval(run)]
         decision = "not enough data" if undecided and before else "keep"
     setting = next((run["name"] for run in certain or allowed), None)
     return {
@@ -45,38 +54,53 @@ def decide(record: Record) -> Record:
             "limits": limits,
         },
         "best": setting if certain else None,
-        "shown": setting or (ranked or record["runs"][-1:])[0]["name"],
+        "shown": setting or (ranked or runs[-1:])[0]["name"],
     }
 
 
-def error(run: Record) -> float:
-    return leading_figure(run, error_name(run))
+def error(run: Run) -> float | None:
+    return figure(run, error_name(run))
 
 
-def is_certainly_steadier(run: Record) -> bool:
+def by_error(runs: Sequence[Run]) -> list[Run]:
+    """The steadiest first, and those whose error is undefined last."""
+    return sorted(runs, key=lambda run: (error(run) is None, error(run) or 0))
+
+
+def gain(run: Run, base: Run) -> float:
+    """The share of the baseline's error that the run removes, or 0 if that is undefined."""
+    after, before = error(run), error(base)
+    return 1 - after / before if before and after is not None else 0.0
+
+
+def is_certainly_steadier(run: Run) -> bool:
     bounds = leading_interval(run)
     return bounds is not None and bounds[1] < 0
 
 
-def box_count(run: Record) -> int:
+def box_count(run: Run) -> float:
     """Without labels: the boxes shown in a video, or those of a still that are found again."""
-    return run["unlabelled"].get("boxes", run["unlabelled"].get("correspondences"))
+    return figure(run, "boxes") or figure(run, "correspondences") or 0
 
 
-def _limits(record: Record) -> dict[str, float]:
-    budget = record.get("tuning", {}).get("budget", {})
-    return LIMITS | {
-        name: max(LIMITS[name], budget.get(name.lower(), 0)) for name in ("AP", "recall")
+def cost(name: str, run: Run, base: Run) -> float:
+    """How much worse than the baseline the run is, in the unit of the limit of that name."""
+    if name == "boxes":
+        return 1 - box_count(run) / box_count(base) if box_count(base) else 0
+    rise = (figure(run, name) or 0) - (figure(base, name) or 0)
+    return -rise if name in _MUST_NOT_FALL else rise
+
+
+def _limits(runs: Sequence[Run], budget: dict[str, float]) -> dict[str, float]:
+    applied = {name for name in LIMITS if any(figure(run, name) is not None for run in runs)}
+    # The count of boxes stands in where nothing better tells what was lost.
+    applied = applied - {"boxes"} if applied & {"recall", "lost"} else applied | {"boxes"}
+    return {
+        name: max(limit, budget.get(name.lower(), 0))
+        for name, limit in LIMITS.items()
+        if name in applied
     }
 
 
-def _broken(run: Record, base: Record, limits: dict[str, float]) -> list[str]:
-    costs = {"lag": (run.get("lag") or 0) - (base.get("lag") or 0)}
-    if base["stability"]:
-        for name in "AP", "recall":
-            costs[name] = (leading_figure(base, name) or 0) - (leading_figure(run, name) or 0)
-        if costs["AP"] < 0 and costs["recall"] <= RECALL_IF_AP_RISES:
-            del costs["recall"]
-    else:
-        costs["boxes"] = 1 - box_count(run) / box_count(base) if box_count(base) else 0
-    return [name for name in limits if costs.get(name, 0) > limits[name] + 1e-12]
+def _broken(run: Run, base: Run, limits: dict[str, float]) -> list[str]:
+    return [name for name, limit in limits.items() if cost(name, run, base) > limit + 1e-12]

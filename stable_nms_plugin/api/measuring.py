@@ -83,7 +83,7 @@ def compare(
 
     def sum_up(study: Study) -> Record:
         record = comparison.compare(study)
-        return record | {"requirements": check_requirements(requirements, record["runs"][-1])}
+        return {**record, "requirements": check_requirements(requirements, record)}
 
     study = make_study(detector, footage, settings, options)
     return run_study("compare", study, sum_up, out, options, progress, render=render)
@@ -104,11 +104,10 @@ def tune(
     """
     budget = tuning.Budget(options["ap_budget"], options["recall_budget"])
     footage = footage_of(data, options)
-    if not footage.labelled or len(footage.numbers) < 2:
-        raise InputError(
-            f"{footage.dataset.path}: tune needs labels, and two or more images or videos"
-        )
-    study = make_study(detector, footage, tuning.search_space, options)
+    tuning.check_footage(footage)
+    study = make_study(
+        detector, footage, lambda model: tuning.search_space(model, footage), options
+    )
     return run_study(
         "tune", study, lambda s: tuning.tune(s, budget), out, options, progress, budget
     )
@@ -135,10 +134,12 @@ def score(
         out: The folder for the report. Nothing is written without it.
     """
     requirements = parse_requirements(_text(options["require"]))
+    if options["pictures"]:
+        raise InputError("--pictures can't take effect, because score reads no images")
     scored = scores.Scored(detections, truth, _scoring(options))
     with _folder("score", out, options, scored.identity, scored.files, REPORT_FILES) as folder:
         record = scored.measure()
-        record["requirements"] = check_requirements(requirements, record["runs"][-1])
+        record["requirements"] = check_requirements(requirements, record)
         record = as_json_values(record)
         if folder:
             publish(record, folder)
@@ -154,6 +155,8 @@ def make_study(
     given, scoring = given_detector(source, options), _scoring(options)
     if not footage.labelled and scoring != Scoring(score_threshold=scoring.score_threshold):
         raise InputError("--iou, --matching and --area can't take effect without labels")
+    if not footage.dataset.tracked and scoring != Scoring(score_threshold=scoring.score_threshold):
+        raise InputError("--iou, --matching and --area can't take effect on labels without tracks")
     detector = given.load()
     if footage.labelled:
         dataset = footage.dataset.labelled_as(detector.classes)
@@ -183,7 +186,7 @@ def run_study(
     purpose: object = None,
     render: bool = False,
 ) -> Results:
-    ranks, record = join(), Record()
+    ranks, records = join(), list[Record]()
     if ranks.rank > 0:  # only the first process sees the folder
         out, options = None, options | {"overwrite": False}
     inputs = [*study.footage.files(), *filter(None, [study.given.weights])]
@@ -199,7 +202,8 @@ def run_study(
                 render_comparison(study, record, folder)
             if folder:
                 publish(record, folder)
-    return results_of(ranks.from_first(record), study.frames_of)
+            records.append(record)
+    return results_of(ranks.from_first(records)[0], study.frames_of)
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, fields
 from functools import partial
 from pathlib import Path
 
-from ..analysis.record import Record, figure
+from ..analysis.record import Record, Run, figure
 from ..analysis.reopening import explaining_damage, read_record, stored_frames
 from ..core.errors import InputError
 from ..core.frames import Frame
@@ -18,7 +18,8 @@ from ..report.verdict import Verdict, verdict, warnings
 class Figures:
     """The main figures of one setting or file. Those that are undefined are None.
 
-    Errors, AP and recall are fractions. The first group needs labels, and the second does not.
+    They are the figures that the verdict and `require` read: those of the confident boxes, and for
+    AP those of all boxes. Errors and shares are fractions. docs/measures.md defines each one.
     """
 
     name: str
@@ -33,12 +34,20 @@ class Figures:
     N: int | None
     """The number of objects that were found at least once."""
     recall: float | None
+    precision: float | None
     AP: float | None
     """COCO's average precision."""
     AP50: float | None
+    late: float | None
+    """The share of objects that are not shown when the baseline first finds them."""
+    shake: float | None
+    """The unevenness of a box's error from frame to frame, in box sizes."""
+    mask_iou: float | None
+    """The IoU of the masks with their labels."""
+    mask_iou_change: float | None
 
     unsteadiness: float | None
-    """Flicker plus jitter, measured by linking the detections to each other."""
+    """Flicker plus jitter, from linking the detections. It and the rest need no labels."""
     flicker: float | None
     jitter: float | None
     jitter_pixels: float | None
@@ -46,6 +55,19 @@ class Figures:
     mask_jitter: float | None
     lag: float | None
     """The number of frames by which the boxes trail the raw detections."""
+    stray: float | None
+    """The furthest that an edge moved from its confident detection, in box sizes."""
+    brief: float | None
+    """The share of the baseline's boxes that are dropped and were brief, so probably false."""
+    lost: float | None
+    """The share of the baseline's boxes that are dropped from objects that last."""
+    late_tracks: float | None
+    added: float | None
+    drift: float | None
+    landmark_lag: float | None
+    landmark_distance: float | None
+    """The mean distance of the keypoints from their detections, in box sizes."""
+    landmark_furthest: float | None
 
 
 @dataclass(frozen=True, repr=False)
@@ -86,9 +108,8 @@ class Results:
 
 
 def results_of(record: Record, frames: Callable[[str], list[Frame]] | None = None) -> Results:
-    names = [one.name for one in fields(Figures)]
     return Results(
-        [Figures(*(figure(run, name) for name in names)) for run in record["runs"]],
+        list(map(_figures_of, record["runs"])),
         verdict(record),
         record["best"],
         record.get("snippet"),
@@ -97,6 +118,11 @@ def results_of(record: Record, frames: Callable[[str], list[Frame]] | None = Non
         record,
         frames,
     )
+
+
+def _figures_of(run: Run) -> Figures:
+    _, *names = (one.name for one in fields(Figures))
+    return Figures(run["name"], **{name: figure(run, name) for name in names})  # type: ignore[arg-type]
 
 
 def load_results(folder: str | os.PathLike[str]) -> Results:

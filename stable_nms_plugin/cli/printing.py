@@ -52,7 +52,7 @@ def progress_bar() -> Iterator[Callable[[int, int | None], None]]:
 
 def print_results(record: "Record", folder: Path, more_files: Sequence[str] = ()) -> None:
     """Print the verdict, and exit with a failing status if a requirement is not met."""
-    from ..report.tables import tables
+    from ..report.tables import leading_tables
     from ..report.verdict import requirement_lines, rule, subject, verdict, warnings
 
     if int(os.environ.get("RANK", 0)) > 0 and int(os.environ.get("WORLD_SIZE", 1)) > 1:
@@ -63,11 +63,12 @@ def print_results(record: "Record", folder: Path, more_files: Sequence[str] = ()
     for line in warnings(record)[:_WARNINGS_PRINTED]:
         say(line, "yellow")
     say(f"\n{subject(record)}", "dim")
-    _print_table(tables(record)[0])
+    for table in leading_tables(record):
+        _print_table(table)
     say(rule(record), "dim")
-    if record.get("snippet"):
+    if snippet := record.get("snippet"):
         say(f"\nTo {'use' if record['best'] else 'try'} {record['shown']}:\n")
-        say(record["snippet"], "cyan")
+        say(snippet, "cyan")
     say(f"\nReport: {folder / 'report.html'}")
     for name in more_files:
         say(f"Video: {folder / name}")

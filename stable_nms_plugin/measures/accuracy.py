@@ -5,7 +5,7 @@ for each setting, and pycocotools can only start again from the boxes.
 """
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TypedDict, cast
 
 import numpy as np
 
@@ -34,7 +34,23 @@ _FIGURES = {
 }
 
 
-def accuracy(frames: Sequence[Frame], score_threshold: float | None = None) -> dict[str, Any]:
+class Accuracy(TypedDict):
+    AP: float | None
+    AP50: float | None
+    AP75: float | None
+    APs: float | None
+    APm: float | None
+    APl: float | None
+    AR1: float | None
+    AR10: float | None
+    AR100: float | None
+    ARs: float | None
+    ARm: float | None
+    ARl: float | None
+    frames: list[dict[str, float | None]]
+
+
+def accuracy(frames: Sequence[Frame], score_threshold: float | None = None) -> Accuracy:
     """The twelve figures as means over the groups of frames, and each group's under `frames`."""
     return MatchedDetections(frames, score_threshold).figures()
 
@@ -49,10 +65,10 @@ class MatchedDetections:
         self.groups = [_Group(group, score_threshold) for group in groups.values()]
         self.sequences = max((frame.sequence for frame in frames), default=0) + 1
 
-    def figures(self) -> dict[str, Any]:
+    def figures(self) -> Accuracy:
         each = [group.figures(np.ones(self.sequences)) for group in self.groups]
         means = {name: mean(np.array([one[name] for one in each], float)) for name in _FIGURES}
-        return means | {"frames": each}
+        return cast(Accuracy, {**means, "frames": each})
 
     def weighted_ap(self, weights: Array) -> float | None:
         """AP as if sequence `i` had been there `weights[i]` times."""

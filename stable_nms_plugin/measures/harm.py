@@ -3,7 +3,7 @@
 Each measure compares a detector's raw detections with the output that was made from them.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import TypedDict
 
 import numpy as np
@@ -11,11 +11,11 @@ import numpy as np
 from ..core.boxes import Array, Size, clip_to, extent
 from ..core.detections import Detections
 from ..core.frames import Frame
+from ..core.jit import kernel
 from ..core.overlap import best_pairs, overlaps
 from .stability import Scoring
-from .trajectories import mean
+from .trajectories import Sighting
 
-_FIRST_FRAMES = 3  # in a row, in which the detector must find an object for it to count as late
 _SAME_BOX_IOU = 0.3  # the least overlap of a detection and its output, if no `indices` pair them
 
 
@@ -23,6 +23,37 @@ class HarmFigures(TypedDict):
     late: float | None
     shake: float | None
     raw_shake: float | None
+
+
+class EdgeErrors:
+    """How far each edge of a box is from its label's, in box sizes, for every label in turn.
+
+    It takes the sightings of one run in order. Two runs of the same labels can then be compared.
+    """
+
+    def __init__(self) -> None:
+        self._objects, self._errors = [np.zeros(0, np.int64)], [np.zeros((0, 4))]
+
+    def add(self, sighting: Sighting) -> None:
+        frame, objects, detections, rows = sighting
+        if len(objects):
+            self._objects.append((frame.sequence << 32) + objects.ids.astype(np.int64))
+            boxes = np.ascontiguousarray(detections.boxes, np.float64)
+            self._errors.append(_edge_errors(boxes, rows, objects.boxes))
+
+    def harm(self, output: "EdgeErrors") -> HarmFigures:
+        """The figures of `harm`, with these errors as the raw ones."""
+        objects = np.concatenate(self._objects)
+        steps = np.repeat(np.arange(len(self._objects), dtype=np.int32), [*map(len, self._objects)])
+        before = np.concatenate(self._errors)
+        after = before if output is self else np.concatenate(output._errors)
+        order = np.argsort(objects, kind="stable")
+        found, late, edges, raw_bends, bends = _harm(order, objects, steps, before, after)
+        return {
+            "late": late / found if found else None,
+            "shake": bends / edges if edges else None,
+            "raw_shake": raw_bends / edges if edges else None,
+        }
 
 
 def harm(
@@ -34,19 +65,11 @@ def harm(
     the raw detections do. Shake is the mean size of the second difference of an edge's error, in
     box sizes, over the frames in which both show the object. `raw_shake` is of the same frames.
     """
-    objects, steps, before = _errors(raw, score_threshold)
-    after = _errors(_beside(raw, output), score_threshold)[2]
-    triples = np.arange(len(objects) - _FIRST_FRAMES + 1)[:, None] + np.arange(_FIRST_FRAMES)
-    first, last = triples[:, 0], triples[:, -1]
-    in_a_row = (objects[first] == objects[last]) & (steps[last] - steps[first] < _FIRST_FRAMES)
-    triples = triples[in_a_row & np.isfinite(before[triples, 0]).all(1)]
-    shown = np.isfinite(after[triples, 0])
-    starts = np.unique(objects[triples[:, 0]], return_index=True)[1]
-    raw_shake, shake = (
-        mean(np.abs(np.diff(errors[triples[shown.all(1)]], 2, axis=1)).ravel())
-        for errors in (before, after)
-    )
-    return {"late": mean(1.0 - shown[starts].any(1)), "shake": shake, "raw_shake": raw_shake}
+    before, after = EdgeErrors(), EdgeErrors()
+    for errors, frames in (before, raw), (after, _beside(raw, output)):
+        for sighting in Scoring(score_threshold=score_threshold).sightings(frames):
+            errors.add(sighting)
+    return before.harm(after)
 
 
 class Stray:
@@ -91,23 +114,41 @@ def _beside(raw: Sequence[Frame], output: Sequence[Frame]) -> list[Frame]:
     return [frame.with_detections(shown.get((frame.sequence, frame.index), none)) for frame in raw]
 
 
-def _errors(frames: Sequence[Frame], score_threshold: float | None) -> tuple[Array, Array, Array]:
-    """For each label, sorted by object and time: its object, its frame, and its edges' errors."""
-    parts = [(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros((0, 4)))]
-    parts += _frame_errors(frames, score_threshold)
-    objects, steps, errors = map(np.concatenate, zip(*parts))
-    order = np.argsort(objects, kind="stable")
-    return objects[order], steps[order], errors[order]
+@kernel
+def _edge_errors(boxes: Array, rows: Array, labels: Array) -> Array:
+    """NaN stands for a label that was missed."""
+    errors = np.full((len(rows), 4), np.nan)
+    for place, row in enumerate(rows):
+        for edge in range(4 if row >= 0 else 0):
+            size = labels[place, 2 + edge % 2] - labels[place, edge % 2]
+            errors[place, edge] = (boxes[row, edge] - labels[place, edge]) / size
+    return errors
 
 
-def _frame_errors(
-    frames: Sequence[Frame], score_threshold: float | None
-) -> Iterator[tuple[Array, Array, Array]]:
-    sightings = Scoring(score_threshold=score_threshold).sightings(frames)
-    for step, (frame, objects, detections, rows) in enumerate(sightings):
-        boxes = np.vstack([detections.boxes, np.full(4, np.nan)])[rows]  # NaN where it is missed
-        errors = (boxes - objects.boxes) / np.tile(extent(objects.boxes), 2)
-        yield (frame.sequence << 32) + objects.ids, np.full(len(objects), step), errors
+@kernel
+def _harm(
+    order: Array, objects: Array, steps: Array, before: Array, after: Array
+) -> tuple[int, int, int, float, float]:
+    """The objects found and those that are late; the edges compared, and the sums of their bends.
+
+    `order` sorts the labels by object and then by time.
+    """
+    found, late, edges, raw_bends, bends, opened = 0, 0, 0, 0.0, 0.0, -1
+    for place in range(len(order) - 2):
+        a, b, c = order[place], order[place + 1], order[place + 2]
+        if objects[a] != objects[c] or steps[c] - steps[a] > 2:
+            continue
+        if np.isnan(before[a, 0] + before[b, 0] + before[c, 0]):
+            continue
+        if opened < 0 or objects[opened] != objects[a]:
+            opened, found = a, found + 1
+            late += np.isnan(after[a, 0]) and np.isnan(after[b, 0]) and np.isnan(after[c, 0])
+        if not np.isnan(after[a, 0] + after[b, 0] + after[c, 0]):
+            edges += 4
+            for edge in range(4):
+                raw_bends += abs(before[a, edge] - 2 * before[b, edge] + before[c, edge])
+                bends += abs(after[a, edge] - 2 * after[b, edge] + after[c, edge])
+    return found, late, edges, raw_bends, bends
 
 
 def _pairs(raw: Detections, output: Detections) -> tuple[Array, Array]:
@@ -116,5 +157,5 @@ def _pairs(raw: Detections, output: Detections) -> tuple[Array, Array]:
         columns = np.flatnonzero(indices >= 0)
         return indices[columns], columns
     # A label may have been voted down, so labels are left out.
-    overlap = overlaps(*(Detections(found.boxes, found.scores) for found in (raw, output)))
+    overlap = overlaps(Detections(raw.boxes, raw.scores), Detections(output.boxes, output.scores))
     return best_pairs(overlap**2 * (overlap >= _SAME_BOX_IOU))

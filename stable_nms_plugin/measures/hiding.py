@@ -9,7 +9,7 @@ from typing import NamedTuple, TypedDict
 
 import numpy as np
 
-from ..core.boxes import Array
+from ..core.boxes import Array, extent
 from ..core.detections import Detections
 from ..core.frames import Frame, by_sequence
 from ..core.overlap import overlaps
@@ -20,6 +20,7 @@ from .trajectories import mean
 LASTING = 5
 _FIRST_FRAMES = 3  # in a row; a track is late if it is shown in none of them
 _SHOWN_IOU = 0.5
+_DRIFT_SPAN = 10  # boxes of a track over which offsets are averaged, so that shake cancels
 _TRACE_IOU = 0.3
 _TRACE_SPAN = 3  # frames on each side in which a box of the baseline accounts for a setting's box
 
@@ -59,26 +60,21 @@ class BaselineTracks:
         self._lasting = lengths[self._tracks] >= LASTING
         self._openings = self._first_frames()
 
-    @property
-    def objects(self) -> int:
-        """The number of tracks that could be late."""
-        return len(self._openings)
-
     def figures(self, output: Sequence[Frame]) -> HidingFigures:
-        overlap, added = self._compare(output)
-        shown, count = overlap >= _SHOWN_IOU, len(overlap)
+        offsets, added = self._compare(output)
+        shown, count = np.isfinite(offsets[:, 0]), len(offsets)
         brief, lost = (int((~shown & kind).sum()) for kind in (~self._lasting, self._lasting))
         return {
             "brief": brief / count if count else None,
             "lost": lost / count if count else None,
             "added": added / count if count else None,
             "late_tracks": mean(1.0 - shown[self._openings].any(1)),
-            "drift": mean(1 - overlap[shown & self._lasting]),
+            "drift": _drift(self._tracks[shown], offsets[shown]),
         }
 
     def dropped(self, output: Sequence[Frame], most: int) -> list[Dropped]:
         """One box from each of the first `most` tracks of each kind that lose any."""
-        missing, chosen = self._compare(output)[0] < _SHOWN_IOU, []
+        missing, chosen = np.isnan(self._compare(output)[0][:, 0]), []
         for brief in True, False:
             rows = np.flatnonzero(missing & (self._lasting != brief))
             for row in np.sort(rows[np.unique(self._tracks[rows], return_index=True)[1]])[:most]:
@@ -100,23 +96,41 @@ class BaselineTracks:
         return rows[np.unique(self._tracks[rows[:, 0]], return_index=True)[1]]
 
     def _compare(self, output: Sequence[Frame]) -> tuple[Array, int]:
-        """Each box's largest overlap with the output, and the number of boxes that are added.
+        """Each box's offsets in the output, NaN if it is dropped; and the number of boxes added.
 
         Several boxes may share one in the output, since a duplicate that is removed is no loss.
         """
         shown = {(f.sequence, f.index): _classless(self._confident(f)) for f in output}
-        best, added, nothing = [], 0, Detections.none()
+        offsets, added, nothing = [], 0, Detections.none()
         for video in self._videos:
             for place, frame in enumerate(video):
                 own = shown.get((frame.sequence, frame.index), nothing)
-                overlap = overlaps(_classless(self._confident(frame)), own)
-                best.append(overlap.max(1, initial=0))
+                found = _classless(self._confident(frame))
+                overlap = overlaps(found, own)
+                offsets.append(_offsets(found.boxes, own.boxes, overlap))
                 if len(new := own[overlap.max(0, initial=0) < _TRACE_IOU]):
                     near = video[max(place - _TRACE_SPAN, 0) : place + _TRACE_SPAN + 1]
                     boxes = np.concatenate([one.detections.boxes for one in near])
                     traces = overlaps(new, Detections(boxes, np.empty(len(boxes))))
                     added += int((traces.max(1, initial=0) < _TRACE_IOU).sum())
-        return np.concatenate(best), added
+        return np.concatenate(offsets), added
+
+
+def _offsets(boxes: Array, others: Array, overlap: Array) -> Array:
+    """From each box's edges to those of the closest of the others, in box sizes."""
+    offsets, near = np.full(boxes.shape, np.nan), overlap.max(1, initial=0) >= _SHOWN_IOU
+    if near.any():
+        moves = others[overlap[near].argmax(1)] - boxes[near]
+        offsets[near] = moves / np.tile(extent(boxes[near]), 2)
+    return offsets
+
+
+def _drift(tracks: Array, offsets: Array) -> float | None:
+    """The mean size of the offset that is left when a track's consecutive ones are averaged."""
+    order = np.argsort(tracks, kind="stable")
+    tracks, sums = tracks[order], np.cumsum(offsets[order], 0)
+    within = tracks[_DRIFT_SPAN:] == tracks[:-_DRIFT_SPAN]
+    return mean(np.abs(sums[_DRIFT_SPAN:] - sums[:-_DRIFT_SPAN])[within].ravel() / _DRIFT_SPAN)
 
 
 def _classless(found: Detections) -> Detections:

@@ -48,7 +48,8 @@ class Trajectories:
 
     @property
     def found(self) -> "Trajectories":
-        return self[self.matches > 0]
+        """Those that were matched at least once. A label with a negative id has no track."""
+        return self[(self.matches > 0) & (self.ids >= 0)]
 
     @property
     def error(self) -> Array:

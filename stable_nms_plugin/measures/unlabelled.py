@@ -5,7 +5,7 @@ These figures have names of their own. They can't see a box that is steadily wro
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypedDict
 
 import numpy as np
 
@@ -18,6 +18,15 @@ from .regions import overlap_errors, repeatability, seen_in
 from .trajectories import Sighting, Trajectories, mean
 
 _LINK_IOU = 0.5
+
+
+class TrackFigures(TypedDict):
+    unsteadiness: float | None
+    flicker: float | None
+    jitter: float | None
+    jitter_pixels: float | None
+    landmark_jitter: float | None
+    tracks: int
 
 
 class ViewPair(NamedTuple):
@@ -75,7 +84,7 @@ def pooled_repeatability(pairs: list[ViewPair], thresholds: Array) -> tuple[Arra
     return counts, counts / (sum(result.possible for result in results) or np.nan)
 
 
-def summarise_tracks(tracks: Trajectories) -> dict[str, Any]:
+def summarise_tracks(tracks: Trajectories) -> TrackFigures:
     tracks = tracks.found
     return {
         "unsteadiness": mean(tracks.error),

@@ -10,13 +10,12 @@ from typing import NamedTuple, TypedDict
 
 import numpy as np
 
-from ..core.boxes import Array, Size, area, centre
+from ..core.boxes import Array, Size, area
 from ..core.detections import Detections, visible_points
 from ..core.frames import Frame, by_sequence
 from ..core.jit import kernel
 from ..core.overlap import best_pairs, overlaps
 from .linking import VideoLinker, confident, shared_rows
-from .shapes import mask_change
 
 _LAG_SPAN = 4  # frames on each side over which an object's velocity is taken
 _MOVING = 0.15  # box sizes that an object must travel in that time, which is well over its jitter
@@ -43,7 +42,6 @@ class VideoFigures(TypedDict):
     jitter: float | None
     jitter_pixels: float | None
     landmark_jitter: float | None
-    mask_jitter: float | None
     tracks: int
     boxes: int
 
@@ -59,7 +57,7 @@ class VideoSteadiness:
         self._threshold = score_threshold
         self._counts = np.zeros(4, np.int64)
         # For each jitter: its sum over the finished tracks, weighted by length, and the weight.
-        self._totals = {name: np.zeros(2) for name in ("box", "pixels", "points", "mask")}
+        self._totals = {name: np.zeros(2) for name in ("box", "pixels", "points")}
         self._start_video()
 
     def add(
@@ -79,7 +77,6 @@ class VideoSteadiness:
         weights = _bend_weights([seen.time for seen in recent])
         boxes = np.ascontiguousarray(found.boxes, np.float64)
         _advance(self._tracks, linker.rows, boxes, weights, len(recent) > 1, self._counts)
-        self._add_masks()
         if len(recent) == 3 and all(seen.found.points is not None for seen in recent):
             self._add_points(weights)
 
@@ -93,7 +90,7 @@ class VideoSteadiness:
         self.end_video()
         changes, steps, tracks, boxes = self._counts.tolist()
         flicker = changes / steps if steps else None
-        box, pixels, points, mask = (
+        box, pixels, points = (
             float(total / weight) if weight else None for total, weight in self._totals.values()
         )
         return {
@@ -102,7 +99,6 @@ class VideoSteadiness:
             "jitter": box,
             "jitter_pixels": pixels,
             "landmark_jitter": points,
-            "mask_jitter": mask,
             "tracks": tracks,
             "boxes": boxes,
         }
@@ -110,21 +106,9 @@ class VideoSteadiness:
     def _start_video(self) -> None:
         self._linker = VideoLinker()
         self._recent: deque[_Seen] = deque(maxlen=3)
-        self._tracks = np.zeros((0, _COLUMNS))  # one row for each of the linker's live tracks
+        self._tracks: Array = np.zeros((0, _COLUMNS))  # a row for each of the linker's tracks
         # For each live track, the sums of its points' squared bends, with their counts.
         self._point_sums: dict[int, Array] = {}
-
-    def _add_masks(self) -> None:
-        (ids, found, _), (last_ids, last, _) = (
-            self._recent[-1],
-            self._recent[max(len(self._recent) - 2, 0)],
-        )
-        if found is not last and "masks" in found.fields and "masks" in last.fields:
-            for old, new in zip(*shared_rows(last_ids, ids)):
-                shift = centre(found.boxes[new]) - centre(last.boxes[old])
-                moved = last.boxes[old] + np.tile(shift, 2)
-                change = mask_change(last.masks[old], moved, found.masks[new], found.boxes[new])
-                self._totals["mask"] += (change, 1) if np.isfinite(change) else 0
 
     def _add_points(self, weights: Array) -> None:
         rows = shared_rows(*(seen.ids for seen in self._recent))

@@ -6,8 +6,9 @@ import jinja2
 
 from ..analysis.record import Record
 from .colours import colours
+from .names import without_folders
 from .plots import before_and_after, plots
-from .tables import Table, plain, tables
+from .tables import Table, detailed_tables, leading_tables, plain
 from .verdict import requirement_lines, rule, subject, verdict, warnings
 
 #: The files that a report may have, so that a clash with another's is found before a long run.
@@ -15,7 +16,9 @@ REPORT_FILES = ("results.json", "report.html", "results.md")
 
 
 def report_files(record: Record) -> dict[str, bytes]:
-    every_table = tables(record)
+    record = without_folders(record)
+    leading, details = leading_tables(record), detailed_tables(record)
+    every_table = leading + details
     lead = [
         *str(verdict(record)).splitlines(),
         *(text for _, text in requirement_lines(record)),
@@ -24,7 +27,7 @@ def report_files(record: Record) -> dict[str, bytes]:
         subject(record),
     ]
     markdown = "\n\n".join([*map(plain, lead), *(table.as_markdown() for table in every_table)])
-    texts = {"report.html": _page(record, every_table), "results.md": markdown + "\n"}
+    texts = {"report.html": _page(record, leading, details), "results.md": markdown + "\n"}
     # Without the byte-order mark, Excel reads the names in a local code page.
     texts |= {f"results-{table.key}.csv": "\ufeff" + table.as_csv() for table in every_table}
     files = {name: text.encode(errors="replace") for name, text in texts.items()}
@@ -34,11 +37,11 @@ def report_files(record: Record) -> dict[str, bytes]:
 
 
 def notebook_html(record: Record) -> str:
-    """The verdict and the leading table, without a style sheet."""
-    return _template("notebook.html").render(verdict=verdict(record), table=tables(record)[0])
+    """The verdict and the leading tables, without a style sheet."""
+    return _template("notebook.html").render(verdict=verdict(record), tables=leading_tables(record))
 
 
-def _page(record: Record, every_table: list[Table]) -> str:
+def _page(record: Record, leading: list[Table], details: list[Table]) -> str:
     return _template("page.html").render(
         results=record,
         subject=subject(record),
@@ -46,7 +49,8 @@ def _page(record: Record, every_table: list[Table]) -> str:
         rule=rule(record),
         requirements=requirement_lines(record),
         warnings=warnings(record),
-        tables=every_table,
+        leading=leading,
+        details=details,
         plots=plots(record),
         names=[record["runs"][0]["name"], record["shown"]],
         colours=colours(record),

@@ -3,7 +3,7 @@
 import base64
 import io
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple, cast
 
 import matplotlib as mpl
 import numpy as np
@@ -11,12 +11,12 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from PIL import Image
 
-from ..analysis.record import Record, figure
+from ..analysis.record import Line, Record, figure
 from ..core.boxes import Array, centre, extent
 from .colours import AFTER, BEFORE, colours, leading_runs
 
 _OTHER = "#8a94a3"
-_STYLE: Any = {
+_STYLE: dict[str, object] = {
     "text.parse_math": False,  # names are text
     "svg.hashsalt": "stable-nms",
     "font.size": 9,
@@ -80,8 +80,7 @@ def _panels(rows: int, columns: int) -> tuple[Figure, Array]:
     return picture, picture.subplots(rows, columns, squeeze=False)
 
 
-def _with_legend(picture: Figure, runs: list[Record]) -> bytes:
-    names = [run["name"] for run in runs]
+def _with_legend(picture: Figure, names: list[str]) -> bytes:
     picture.legend(picture.axes[0].lines, names, loc="outside upper center", ncols=3, frameon=False)
     return _saved(picture, "svg")
 
@@ -107,38 +106,34 @@ def _path(results: Record) -> Iterator[Plot]:
     for axes, label in zip(panels.flat, ["centre x", "centre y", "width", "height"]):
         axes.set(xlabel="frame", ylabel=f"{label} (pixels)")
     note = "Its position and size in each frame. A gap is a frame in which it has no box."
-    legend = [{"name": name} for name in sides]
-    yield Plot("The shakiest object over time", _with_legend(picture, legend), note)
+    yield Plot("The shakiest object over time", _with_legend(picture, list(sides)), note)
 
 
 def _trade_off(results: Record) -> Iterator[Plot]:
     tuning = results.get("tuning")
-    points = (
-        tuning["trials"]
-        if tuning
-        else [
-            {"name": run["name"], "SE": figure(run, "SE"), "AP": figure(run, "AP")}
-            for run in results["runs"]
-        ]
-    )
-    points = [point for point in points if point["SE"] is not None]
+    trials = [(r["name"], figure(r, "AP"), figure(r, "SE"), True) for r in results["runs"]]
+    if tuning:
+        trials = [(t["name"], t["AP"], t["SE"], t["allowed"]) for t in tuning["trials"]]
+    points = [
+        (name, (100 * ap, error), allowed)
+        for name, ap, error, allowed in trials
+        if ap is not None and error is not None
+    ]
     if len(points) < 4:
         return
     picture = Figure((7, 3.8), layout="constrained")
     axes = picture.subplots()
     named = colours(results)
-    for point in points:
-        place, colour = (100 * point["AP"], point["SE"]), named.get(point["name"])
-        fill = colour or (_OTHER if point.get("allowed", True) else "white")
-        label = point["name"] if colour else None
+    for name, place, allowed in points:
+        colour = named.get(name)
+        fill = colour or (_OTHER if allowed else "white")
+        label = name if colour else None
         axes.scatter(
             *place, s=70 if colour else 18, c=fill, edgecolors=colour or _OTHER, label=label
         )
     axes.set(xlabel="average precision (AP)", ylabel="stability error (SE)")
     picture.legend(loc="outside upper center", ncols=3, frameon=False)
-    note = (
-        "These are the images used to choose. Hollow points are over the budget. " if tuning else ""
-    )
+    note = "This is the half used to choose. Hollow points are over the budget. " if tuning else ""
     yield Plot(
         "Stability against accuracy", _saved(picture, "svg"), note + "Lower right is better."
     )
@@ -167,7 +162,7 @@ def _sweeps(results: Record) -> Iterator[Plot]:
         "Each point is of two frames, the second moved by that amount."
         " The tables take all frames of an image as one sequence."
     )
-    yield Plot("Sweeps", _with_legend(picture, runs), note)
+    yield Plot("Sweeps", _with_legend(picture, [run["name"] for run in runs]), note)
 
 
 def _curves(results: Record) -> Iterator[Plot]:
@@ -186,6 +181,7 @@ def _curves(results: Record) -> Iterator[Plot]:
         picture, (panels,) = _panels(1, len(keys))
         for axes, key in zip(panels, keys):
             for run in runs:
-                axes.plot(run["curves"][key]["x"], np.array(run["curves"][key]["y"], float))
+                line = cast(dict[str, Line], run["curves"])[key]
+                axes.plot(line["x"], np.array(line["y"], float))
             axes.set(**dict(zip(["title", "xlabel", "ylabel"], _CURVES[key])))
-        yield Plot(title, _with_legend(picture, runs), note)
+        yield Plot(title, _with_legend(picture, [run["name"] for run in runs]), note)

@@ -6,19 +6,33 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from ..analysis.record import Record, figure, leading_confidence, leading_figure
+from ..analysis.record import Numbers, Record, Run, Welch, figure, leading_confidence
+from ..analysis.requirements import SHARES
 from ..analysis.verdict import is_certainly_steadier
+from ..measures.hiding import LASTING
+from ..measures.stability import numbers
 from .colours import leading_runs
 
-_PERCENT = re.compile(r"A[PR](\d+|[sml])?|recall|precision|repeatability")
-_LABELLED_ERRORS = ["SE", "FE", "CPE", "SRE", "jitter_pixels", "landmarks", "mask_jitter"]
-_UNLABELLED_ERRORS = [
-    *("unsteadiness", "flicker", "jitter", "jitter_pixels", "landmark_jitter", "mask_jitter")
-]
-_ERRORS = {*_LABELLED_ERRORS, *_UNLABELLED_ERRORS}
-_LABELLED = [*_LABELLED_ERRORS, "lag", "N", "recall", "AP", "AP50"]
-_UNLABELLED = [*_UNLABELLED_ERRORS, "lag", "repeatability", "correspondences", "tracks", "boxes"]
-_DECIMALS = {"jitter_pixels": 2, "lag": 2}
+_LABELLED_ERRORS = ["SE", "FE", "CPE", "SRE"]
+_UNLABELLED_ERRORS = ["unsteadiness", "flicker", "jitter", "jitter_pixels"]
+_ACCURACY = ["N", "recall", "precision", "AP", "AP50"]
+_COUNTS = ["repeatability", "correspondences", "tracks", "boxes"]
+_HARM = ["late", "shake", "brief", "lost", "late_tracks", "added", "drift", "lag", "stray"]
+_SHAPE_ERRORS = ["mask_iou_change", "mask_jitter", "landmarks", "landmark_jitter"]
+_POINT_HARM = ["landmark_lag", "landmark_distance", "landmark_furthest"]
+# Errors change in per cent. The rest of the harm is measured against the baseline already.
+_ERRORS = {*_LABELLED_ERRORS, *_UNLABELLED_ERRORS, *_SHAPE_ERRORS, "shake"}
+_NO_CHANGE = {*_HARM, *_POINT_HARM} - _ERRORS
+_DECIMALS = {
+    "jitter_pixels": 2,
+    "lag": 2,
+    "stray": 2,
+    "drift": 3,
+    "landmark_lag": 2,
+    "landmark_furthest": 2,
+}
+
+_Entries = list[tuple[list[str], Numbers]]
 
 
 class Cell(NamedTuple):
@@ -68,17 +82,12 @@ def number(name: str, value: float | None, base: float | None = None) -> Cell:
     """Errors change in per cent; AP and the other shares are shown, and change, in points."""
     if value is None:
         return Cell(None, "–")
-    share = bool(_PERCENT.fullmatch(name))
-    text = (
-        f"{value:,}"
-        if isinstance(value, int)
-        else f"{100 * value:.1f}"
-        if share
-        else f"{round(value, _DECIMALS.get(name, 4)) + 0:.{_DECIMALS.get(name, 4)}f}".replace(
-            "-", "−"
-        )
-    )
-    if base is None or name == "lag" or (name in _ERRORS and not base):
+    share = name in SHARES
+    decimals = _DECIMALS.get(name, 4)
+    text = f"{round(value, decimals) + 0:.{decimals}f}".replace("-", "−")
+    if share or isinstance(value, int):
+        text = f"{100 * value:.1f}" if share else f"{value:,}"
+    if base is None or name in _NO_CHANGE or (name in _ERRORS and not base):
         return Cell(value, text)
     if name in _ERRORS:
         change, gain = f"{value / base - 1:+.0%}", base - value
@@ -99,97 +108,101 @@ def boxes_counted(confidence: float | None) -> str:
     )
 
 
-def tables(results: Record) -> list[Table]:
-    """The headline table first."""
-    return [table for table in _tables(results) if table.rows]
-
-
-def _tables(results: Record) -> Iterator[Table]:
-    runs = results["runs"]
-    base, leading, threshold = runs[0], leading_runs(results), results["scoring"]["score_threshold"]
-    unlabelled = f"These figures are for {boxes_counted(results['confidence'])}. " + (
-        _WARPED_NOTE if results["data"]["motion"] else _VIDEO_NOTE
-    )
-    title = "Stability and accuracy" if base["stability"] else "Steadiness"
+def leading_tables(results: Record) -> list[Table]:
+    """The tables that go with the verdict, for the baseline and the top settings."""
+    runs, leading = results["runs"], leading_runs(results)
+    title = "Stability and accuracy" if runs[0]["accuracy"] else "Steadiness"
     if len(leading) < len(runs):
         title += f": the baseline and the top {len(leading) - 1} of {len(runs) - 1} settings"
-    if base["stability"]:
-        note = f"These figures are for {boxes_counted(leading_confidence(results))}" + (
-            ", and AP is for all boxes. " if threshold is None else ". "
-        )
-        yield _against_baseline(
-            "summary", title, leading, _LABELLED, note + _LABELLED_NOTE, leading_figure
-        )
-        title = f"Every setting, for {boxes_counted(threshold)}"
-        yield _against_baseline("stability", title, runs, _LABELLED, "", _labelled_figure)
+    note = f"These figures are for {boxes_counted(leading_confidence(results))}"
+    all_for_ap = runs[0]["accuracy"] and results["scoring"]["score_threshold"] is None
+    note += ", and AP is for all boxes. " if all_for_ap else ". "
+    if runs[0]["stability"]:
+        names, note = [*_LABELLED_ERRORS, "jitter_pixels", *_ACCURACY], note + _LABELLED_NOTE
     else:
-        yield _against_baseline("summary", title, leading, _UNLABELLED, unlabelled, figure)
+        names, note = [*_UNLABELLED_ERRORS, *_ACCURACY, *_COUNTS], note + _unlabelled_note(results)
+    return [
+        _against_baseline("summary", title, leading, names, note, figure),
+        *_explained("harm", "What steadying costs", leading, _HARM),
+        *_explained(
+            "shapes", "Masks and keypoints", leading, ["mask_iou", *_SHAPE_ERRORS, *_POINT_HARM]
+        ),
+    ]
+
+
+def detailed_tables(results: Record) -> list[Table]:
+    return [table for table in _details(results) if table.rows]
+
+
+def _details(results: Record) -> Iterator[Table]:
+    runs, base = results["runs"], results["runs"][0]
+    if base["accuracy"]:
+        title = f"Every setting, for {boxes_counted(results['scoring']['score_threshold'])}"
+        names = [*_LABELLED_ERRORS, "landmarks", *_ACCURACY]
+        yield _against_baseline("stability", title, runs, names, "", _labelled_figure)
     if base["unlabelled"]:
-        title = "Every setting, measured without labels"
-        yield _against_baseline(
-            "unlabelled", title, runs, _UNLABELLED, unlabelled, _unlabelled_figure
+        title = (
+            f"Every setting, measured without labels, for {boxes_counted(results['confidence'])}"
         )
+        names = [*_UNLABELLED_ERRORS, "landmark_jitter", "mask_jitter", *_HARM[2:], *_COUNTS]
+        yield _against_baseline("unlabelled", title, runs, names, _unlabelled_note(results), figure)
     yield _significance(results)
-    if not runs[0]["stability"]:
-        return
     yield _welch(results["welch"])
-    yield _figures(
-        "accuracy", "COCO's twelve figures", ["setting", "frame"], _accuracy_rows(results)
-    )
-    scores = [
-        (
-            [run["name"]],
-            curves["f_scores"]
-            | {
-                "PR area": curves["precision_recall"]["area"],
-                "ROC area": curves["roc"]["area"],
-                "equal error rate": curves["roc"]["equal_error_rate"],
-            },
-        )
-        for run in runs
-        for curves in [run["curves"]]
-    ]
-    yield _figures(
-        "scores",
-        f"Curves' areas at IoU 0.5, and F-scores for {boxes_counted(results['confidence'])}",
-        ["setting"],
-        scores,
-    )
-    sizes = [
-        ([size, run["name"]], run["stability"]["sizes"][size])
-        for size in runs[0]["stability"]["sizes"]
-        for run in runs
-    ]
-    yield _figures("sizes", "By object size", ["size", "setting"], sizes)
-    classes = [
-        (
-            [name, run["name"]],
-            run["stability"]["classes"][name]
-            | {"PR area": run["curves"]["precision_recall"]["classes"].get(name)},
-        )
-        for name in runs[0]["stability"]["classes"]
-        for run in runs
-    ]
-    yield _figures("classes", "By class", ["class", "setting"], classes)
+    if base["accuracy"]:
+        rows = _accuracy_rows(results)
+        yield _figures("accuracy", "COCO's twelve figures", ["setting", "frame"], rows)
+        title = f"Curves' areas at IoU 0.5, and F-scores for {boxes_counted(results['confidence'])}"
+        yield _figures("scores", title, ["setting"], [([r["name"]], _scores(r)) for r in runs])
+    yield from _breakdowns(runs)
     if "tuning" in results:
-        trials = [
+        trials: _Entries = [
             (
                 [t["name"], "yes" if t["allowed"] else "no"],
-                {k: t[k] for k in ("SE", "N", "recall", "AP")},
+                {"SE": t["SE"], "N": t["N"], "recall": t["recall"], "AP": t["AP"]},
             )
             for t in results["tuning"]["trials"]
         ]
-        yield _figures(
-            "trials", "Trials, on the images used to choose", ["setting", "in budget"], trials
+        title = "Trials, on the half of the data used to choose"
+        yield _figures("trials", title, ["setting", "in budget"], trials)
+
+
+def _scores(run: Run) -> Numbers:
+    curves = run["curves"]
+    return {
+        **curves["f_scores"],
+        "PR area": curves["precision_recall"]["area"],
+        "ROC area": curves["roc"]["area"],
+        "equal error rate": curves["roc"]["equal_error_rate"],
+    }
+
+
+def _breakdowns(runs: list[Run]) -> Iterator[Table]:
+    if not (base := runs[0]["stability"]):
+        return
+    traced = [(run, stability) for run in runs if (stability := run["stability"])]
+    sizes: _Entries = [
+        ([size, run["name"]], numbers(stability["sizes"][size]))
+        for size in base["sizes"]
+        for run, stability in traced
+    ]
+    yield _figures("sizes", "By object size", ["size", "setting"], sizes)
+    classes: _Entries = [
+        (
+            [str(name), run["name"]],
+            numbers(stability["classes"][name])
+            | {"PR area": run["curves"]["precision_recall"]["classes"].get(str(name))},
         )
+        for name in base["classes"]
+        for run, stability in traced
+    ]
+    yield _figures("classes", "By class", ["class", "setting"], classes)
 
 
 _LABELLED_NOTE = (
     "The stability error (SE) is the sum of the fragment error (FE, how often a box blinks), the"
     " centre position error (CPE) and the scale and ratio error (SRE). Lower is steadier. N is the"
-    " number of objects found, and AP is COCO's average precision. Lag is in frames. A detector"
-    " that"
-    " finds nothing is perfectly stable, so always read SE together with N, recall and AP."
+    " number of objects found, and AP is COCO's average precision. A detector that finds"
+    " nothing is perfectly stable, so always read SE together with N, recall and AP."
 )
 _WARPED_NOTE = (
     "Unsteadiness is flicker (how often a box blinks) plus jitter (how much it shakes, in box"
@@ -199,17 +212,42 @@ _WARPED_NOTE = (
 )
 _VIDEO_NOTE = (
     "Unsteadiness is flicker (how often a box appears or disappears) plus jitter (the shake that is"
-    " left after smooth motion, in box sizes). Lower is steadier. Lag is the number of frames by"
-    " which boxes trail the raw detections. Without labels, a steady false box scores well."
+    " left after smooth motion, in box sizes). Lower is steadier. Without labels, a steady false"
+    " box scores well."
 )
+_MEANINGS = {
+    "late": "Late is the percentage of objects that are not shown when the baseline finds them.",
+    "shake": "Shake is the unevenness of a box's error, in box sizes; its change is over the frames"
+    " in which the baseline shows the object too.",
+    "brief": "Brief and lost are the percentages of the baseline's boxes that are dropped. A box is"
+    f" brief, and probably false, if the baseline follows it for under {LASTING} frames.",
+    "late_tracks": "Late tracks is the percentage of the lasting objects that are shown late.",
+    "added": "Added is the percentage of boxes that are shown where the baseline has none.",
+    "drift": "Drift is the lasting offset of the boxes' edges from the baseline's, in box sizes.",
+    "lag": "Lag is the number of frames by which boxes trail the raw detections.",
+    "stray": "Stray is the furthest that an edge moved from its detection, in box sizes.",
+    "mask_iou": "Mask IoU is with the labels, and its change is from one frame to the next.",
+    "mask_jitter": "Mask jitter is the share of a mask that changes once the motion is undone.",
+    "landmarks": "Landmarks is the keypoints' jitter on the labelled objects, in box sizes.",
+    "landmark_jitter": "Landmark jitter is the shake of all keypoints, in box sizes.",
+    "landmark_lag": "The keypoints' lag is in frames, and their mean and furthest distances from"
+    " the detections are in box sizes.",
+}
 
 
-def _labelled_figure(run: Record, name: str) -> float | None:
-    return figure(run | {"unlabelled": None}, name)
+def _unlabelled_note(results: Record) -> str:
+    return _WARPED_NOTE if results["data"]["motion"] else _VIDEO_NOTE
 
 
-def _unlabelled_figure(run: Record, name: str) -> float | None:
-    return run["unlabelled"].get(name, run.get(name))
+def _explained(key: str, title: str, runs: list[Run], names: list[str]) -> Iterator[Table]:
+    """A table of those of the figures that were measured, if any were."""
+    if names := [name for name in names if any(figure(run, name) is not None for run in runs)]:
+        note = " ".join(_MEANINGS[name] for name in names if name in _MEANINGS)
+        yield _against_baseline(key, title, runs, names, note, figure)
+
+
+def _labelled_figure(run: Run, name: str) -> float | None:
+    return numbers(run["stability"], run["accuracy"]).get(name)
 
 
 def _text(text: str) -> Cell:
@@ -219,26 +257,23 @@ def _text(text: str) -> Cell:
 def _against_baseline(
     key: str,
     title: str,
-    runs: list[Record],
+    runs: list[Run],
     names: list[str],
     note: str,
-    read: Callable[[Record, str], float | None],
+    read: Callable[[Run, str], float | None],
 ) -> Table:
     names = [n for n in names if n == names[0] or any(read(run, n) is not None for run in runs)]
     rows = []
     for run in runs:
-        cells = [
-            number(n, read(run, n), None if run is runs[0] else read(runs[0], n)) for n in names
-        ]
+        before = {n: read(runs[0], n) for n in names} | {"shake": read(run, "baseline_shake")}
+        cells = [number(n, read(run, n), None if run is runs[0] else before[n]) for n in names]
         if run is not runs[0] and not is_certainly_steadier(run):  # chance earns no colour
             cells = [cell._replace(tone="") if cell.tone == "better" else cell for cell in cells]
         rows.append([_text(run["name"]), *cells])
     return Table(key, title, ["setting", *(name.replace("_", " ") for name in names)], rows, note)
 
 
-def _figures(
-    key: str, title: str, heads: list[str], entries: list[tuple[list[str], Record]]
-) -> Table:
+def _figures(key: str, title: str, heads: list[str], entries: _Entries) -> Table:
     names = list(dict.fromkeys(name for _, figures in entries for name in figures))
     rows = [
         [*map(_text, lead), *(number(n, figures.get(n)) for n in names)]
@@ -247,11 +282,13 @@ def _figures(
     return Table(key, title, heads + names, rows)
 
 
-def _accuracy_rows(results: Record) -> list[tuple[list[str], Record]]:
-    rows = []
+def _accuracy_rows(results: Record) -> _Entries:
+    rows: _Entries = []
     for run in results["runs"]:
-        means = dict(run["accuracy"])
-        frames = means.pop("frames")
+        means, frames = (
+            numbers(run["accuracy"]),
+            run["accuracy"]["frames"] if run["accuracy"] else [],
+        )
         rows.append(([run["name"], "mean" if len(frames) > 1 else "all"], means))
         if len(frames) > 1 and "sweeps" not in run:
             rows += [([run["name"], str(place)], frame) for place, frame in enumerate(frames, 1)]
@@ -276,10 +313,9 @@ def _significance(results: Record) -> Table:
     for run in others:
         rows.append([_text(run["name"])])
         for name in names:
-            change = run["change"][name] or {"value": None, "interval": None}
-            rows[-1] += [
-                number(name, v) for v in (change["value"], *(change["interval"] or [None] * 2))
-            ]
+            change = run["change"][name]
+            bounds = (change and change["interval"]) or (None, None)
+            rows[-1] += [number(name, v) for v in (change["value"] if change else None, *bounds)]
         rows[-1] += [_p_value(run["paired_p"], 1 - results["level"])] if "paired_p" in run else []
     note = (
         f"These are bootstrap intervals, which all hold together with {results['level']:.0%}"
@@ -290,7 +326,7 @@ def _significance(results: Record) -> Table:
     return Table("significance", "How sure each change from the baseline is", header, rows, note)
 
 
-def _welch(entries: list[Record]) -> Table:
+def _welch(entries: list[Welch]) -> Table:
     header = [
         "setting",
         *(f"against {name}" for name in (entries[0]["against"] if entries else [])),

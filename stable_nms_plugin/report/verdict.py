@@ -1,38 +1,29 @@
 """The verdict in words, which the terminal, the page and the Python API all give."""
 
+import math
 import shlex
 from dataclasses import dataclass
 
 from ..analysis.record import (
+    Decision,
     Record,
+    Run,
     error_name,
     leading_confidence,
-    leading_figure,
     leading_interval,
 )
-from ..analysis.samples import MIN_OBJECTS, MIN_STRETCH
-from ..analysis.verdict import (
-    LEAST_GAIN,
-    RECALL_IF_AP_RISES,
-    Decision,
-    box_count,
-    error,
-    is_certainly_steadier,
-)
+from ..analysis.samples import MIN_STRETCH, MIN_STRETCHES
+from ..analysis.verdict import LEAST_GAIN, box_count, error, gain, is_certainly_steadier
 from ..measures.significance import MIN_IMAGES
 from .colours import leading_runs
-from .tables import boxes_counted, number
+from .costs import breach, costs, limit_rules
+from .tables import boxes_counted
 
 _ERRORS = {"SE": "stability error (SE)", "unsteadiness": "unsteadiness (flicker plus jitter)"}
-# For each kind of sample, what it is called and how much of it a confidence interval needs.
-_SAMPLES = {
-    "images": ("images", f"{MIN_IMAGES} images with detections"),
-    "videos": ("videos", f"{MIN_IMAGES} videos with detections"),
-    "objects": ("labelled objects", f"{MIN_OBJECTS} labelled objects"),
-    "stretches": ("stretches of video", f"{MIN_IMAGES * MIN_STRETCH} frames with detections"),
-}
+_SAMPLES = {"objects": "labelled objects", "stretches": "stretches of time"}
 _MANY_MORE_BOXES = 1.05
 _SMALL_GAIN = 0.15
+_SPARE = 1.5  # times the data that would only just decide
 
 
 @dataclass(frozen=True)
@@ -72,7 +63,7 @@ def verdict(record: Record) -> Verdict:
         decision,
         headline,
         _finding(record, base, shown),
-        _costs(record, base, shown),
+        costs(record, base, shown),
         _reasons(record, base, shown),
         _next_steps(record, base, shown),
     )
@@ -84,7 +75,7 @@ def subject(record: Record) -> str:
     source = f"{count:,} {'video' if data['kind'] == 'video' else 'image'}{'s' * (count != 1)}"
     parts = [f"{source} of {data['path']}", f"{record['frames']:,} frames"]
     if data["motion"]:
-        labels = f", {data['motion']['labels']} labels" if record["runs"][0]["stability"] else ""
+        labels = f", {data['motion']['labels']} labels" if record["runs"][0]["accuracy"] else ""
         parts.append(data["motion"]["name"] + labels)
     scoring = record["scoring"]
     if scoring["area"] or scoring["iou_threshold"] != 0.5 or scoring["matching"] != "coco":
@@ -96,33 +87,25 @@ def subject(record: Record) -> str:
 
 def rule(record: Record) -> str:
     """Every condition that decides the verdict."""
-    base, limits = record["runs"][0], record["verdict"]["limits"]
-    cost = (
-        f"lose no more than {100 * limits['AP']:g} points of AP and"
-        f" {100 * limits['recall']:g} of recall"
-        f" ({100 * max(RECALL_IF_AP_RISES, limits['recall']):g} if AP rises)"
-        if base["stability"]
-        else f"keep at least {1 - limits['boxes']:.0%} of the boxes"
-    )
+    lowers = f"lower the {_ERRORS[error_name(record['runs'][0])]} by at least {LEAST_GAIN:.0%}"
+    *rules, last = lowers, *limit_rules(record)
     return (
-        f"A setting must lower the {_ERRORS[error_name(base)]} by at least {LEAST_GAIN:.0%},"
-        f" {cost},"
-        f" and lag by no more than {limits['lag']:g} frames. The steadiest such setting is"
-        f" recommended if its {record['level']:.0%} confidence interval shows that the gain is not"
-        " chance."
+        f"A setting must {', '.join(rules)}, and {last}. The steadiest such setting is recommended"
+        f" if its {record['level']:.0%} confidence interval shows that the gain is not chance."
     )
 
 
 def warnings(record: Record) -> list[str]:
     base, shown = _pair(record)
-    lines = list(record.get("notes", []))
-    if not base["stability"] and box_count(shown) > _MANY_MORE_BOXES * box_count(base) > 0:
+    lines = list(record["notes"])
+    unchecked = not base["accuracy"] and "added" not in record["verdict"]["limits"]
+    if unchecked and box_count(shown) > _MANY_MORE_BOXES * box_count(base) > 0:
         lines.append(
             f"{shown['name']} has {box_count(shown) / box_count(base) - 1:.0%} more boxes than"
             f" {base['name']}. Without labels, a steady false box scores as well as a true one,"
             " so look at the boxes before you rely on this."
         )
-    if problems := record.get("unreadable"):
+    if problems := record["unreadable"]:
         files = f"{len(problems)} file{'s' * (len(problems) != 1)}"
         lines += [f"{files} could not be read in full:", *problems]
     return lines
@@ -131,73 +114,41 @@ def warnings(record: Record) -> list[str]:
 def requirement_lines(record: Record) -> list[tuple[bool, str]]:
     """Whether each condition of `--require` is met, and a sentence that says so."""
     run, lines = record["runs"][-1], []
-    counted = boxes_counted(record["scoring"]["score_threshold"])
     for check in record.get("requirements", []):
         value = "undefined" if check["value"] is None else f"{check['value']:.4g}"
-        labelled = check["figure"] in (run["stability"] or {}) | (run["accuracy"] or {})
         text = (
             f"The requirement {check['requirement']} is {'met' if check['met'] else 'not met'}:"
-            f" {check['figure']} of {run['name']} is {value}{f', for {counted}' * labelled}."
+            f" {check['figure']} of {run['name']} is {value},"
+            f" for {boxes_counted(check['confidence'])}."
         )
         lines.append((check["met"], text))
     return lines
 
 
-def _pair(record: Record) -> tuple[Record, Record]:
+def _pair(record: Record) -> tuple[Run, Run]:
     runs = record["runs"]
     return runs[0], next(run for run in runs if run["name"] == record["shown"])
 
 
-def _finding(record: Record, base: Record, shown: Record) -> str:
+def _finding(record: Record, base: Run, shown: Run) -> str:
     name, counted = _ERRORS[error_name(base)], boxes_counted(leading_confidence(record))
-    for run in base, shown:
-        if error(run) is None:
-            return (
-                f"The {name} of {run['name']} is undefined, because none of the {counted} could be"
-                " followed from frame to frame."
-            )
-    if shown is base or not error(base):
-        return f"The {name} of {base['name']} is {error(base):.3f}, for {counted}."
-    change = error(shown) / error(base) - 1
+    before, after = error(base), error(shown)
+    if before is None or after is None:
+        return (
+            f"The {name} of {(base if before is None else shown)['name']} is undefined, because"
+            f" none of the {counted} could be followed from frame to frame."
+        )
+    if shown is base or not before:
+        return f"The {name} of {base['name']} is {before:.3f}, for {counted}."
+    change = after / before - 1
     hedge = "On this data, " * (not is_certainly_steadier(shown))
     effect = f"{'lowers' if change < 0 else 'raises'} the {name} by {abs(change):.0%}"
     if round(100 * change) == 0:
         effect = f"hardly changes the {name}"
-    return (
-        f"{hedge}{shown['name']} {effect}, from {error(base):.3f} to {error(shown):.3f},"
-        f" for {counted}."
-    )
+    return f"{hedge}{shown['name']} {effect}, from {before:.3f} to {after:.3f}, for {counted}."
 
 
-def _costs(record: Record, base: Record, shown: Record) -> list[tuple[str, str]]:
-    runs, confidence = [base] if shown is base else [base, shown], leading_confidence(record)
-    at = "" if confidence is None else f" at confidence {confidence:g}"
-    threshold = record["scoring"]["score_threshold"]
-
-    def change(name: str) -> str:
-        return " → ".join(number(name, leading_figure(run, name)).text for run in runs)
-
-    costs = [("Average precision (AP), recall", "need labels")]
-    if base["stability"]:
-        costs = [
-            (f"Average precision (AP){' of all boxes' if threshold is None else at}", change("AP")),
-            (f"Recall{at}", change("recall")),
-            (f"Objects found (N){at}", change("N")),
-        ]
-    else:
-        costs.append((f"Boxes{at}", " → ".join(f"{box_count(run):,}" for run in runs)))
-    if leading_figure(base, "jitter_pixels") is not None:
-        costs.append(("Jitter in pixels", change("jitter_pixels")))
-    if shown.get("lag") is not None and (shown["lag"] or "+video" in shown["name"]):
-        costs.append(("Lag in frames", number("lag", shown["lag"]).text))
-    elif "detector" in record:
-        costs.append(("Lag in frames", "unknown" if "+video" in shown["name"] else "0"))
-    if times := record.get("milliseconds"):
-        costs.append(("Milliseconds a frame", " → ".join(f"{times[r['name']]:.1f}" for r in runs)))
-    return costs
-
-
-def _reasons(record: Record, base: Record, shown: Record) -> list[str]:
+def _reasons(record: Record, base: Run, shown: Run) -> list[str]:
     reasons, excluded = [], record["verdict"]["excluded"]
     if tuning := record.get("tuning"):
         reasons.append(
@@ -207,17 +158,17 @@ def _reasons(record: Record, base: Record, shown: Record) -> list[str]:
     if shown is not base and shown["name"] not in excluded and error(base) is not None:
         reasons.append(_certainty(record, shown))
     for run in leading_runs(record)[1:]:
-        hidden_gain = None not in (error(run), error(shown)) and error(run) <= error(shown)
+        hidden_gain = gain(run, base) >= gain(shown, base)
         if run["name"] in excluded and (hidden_gain or record["verdict"]["setting"] is None):
-            broken = (_excess(record, name, run, base) for name in excluded[run["name"]])
+            broken = (breach(record, name, run) for name in excluded[run["name"]])
             reasons.append(f"{run['name']} is not recommended, because {' and '.join(broken)}.")
     return reasons
 
 
-def _certainty(record: Record, shown: Record) -> str:
-    samples, needed = _SAMPLES[record["samples"]]
+def _certainty(record: Record, shown: Run) -> str:
+    samples = _SAMPLES.get(record["samples"], record["samples"])
     if not (bounds := leading_interval(shown)):
-        return f"It takes at least {needed} to tell a gain from chance."
+        return f"There are too few {samples} with detections to tell a gain from chance."
     low, high = (f"{bound:+.3f}".replace("-", "−") for bound in bounds)
     doubt = ", so it may be chance" * (bounds[0] <= 0 <= bounds[1])
     return (
@@ -226,18 +177,27 @@ def _certainty(record: Record, shown: Record) -> str:
     )
 
 
-def _excess(record: Record, name: str, run: Record, base: Record) -> str:
-    limit = record["verdict"]["limits"][name]
-    if name == "lag":
-        return f"its boxes lag by {run['lag']:.1f} frames (the limit is {limit:g})"
-    if name == "boxes":
-        lost = 1 - box_count(run) / box_count(base)
-        return f"it drops {lost:.0%} of the boxes (the limit is {limit:.0%})"
-    before, after = (number(name, leading_figure(one, name)).text for one in (base, run))
-    return f"{name} falls from {before} to {after} (the limit is a fall of {100 * limit:g})"
+def _more_data(record: Record, shown: Run) -> str:
+    """An interval narrows with the square root of the amount of data."""
+    by_frames, bounds = record["samples"] in ("objects", "stretches"), leading_interval(shown)
+    have = record["frames"] if by_frames else record["sequences"]
+    least = MIN_STRETCHES * MIN_STRETCH if by_frames else MIN_IMAGES
+    unit = "frame" if by_frames else record["samples"].removesuffix("s")
+    if bounds and sum(bounds) < 0:
+        times = ((bounds[1] - bounds[0]) / sum(bounds)) ** 2
+        more = math.ceil(have * max(_SPARE * times - 1, 0))
+        objects = ", with other objects in them," * (record["samples"] == "objects")
+        return f"If the gain is real, about {_counted(more, unit)}{objects} would show it."
+    if have < least:
+        return f"Measure at least {_counted(least - have, unit)}."
+    return f"Too few {unit}s have detections. Measure {_counted(least, unit)} that have some."
 
 
-def _next_steps(record: Record, base: Record, shown: Record) -> list[str]:
+def _counted(count: int, unit: str) -> str:
+    return f"{count:,} more {unit}{'s' * (count != 1)}"
+
+
+def _next_steps(record: Record, base: Run, shown: Run) -> list[str]:
     decision, steps = record["verdict"]["decision"], []
     names = " ".join(run["name"] for run in record["runs"])
     is_video, has_model = record["data"]["kind"] == "video", "detector" in record
@@ -249,29 +209,24 @@ def _next_steps(record: Record, base: Record, shown: Record) -> list[str]:
             " with."
         )
     elif decision == "not enough data" and (is_video or has_model):
-        steps.append(f"Measure {'a longer video, or more videos' if is_video else 'more images'}.")
+        steps.append(_more_data(record, shown))
     lags = any("lag" in broken for broken in record["verdict"]["excluded"].values())
     if lags and "delay" not in names:
         steps.append(
             "To remove lag, give the stabiliser a delay of 5 frames, or lower its strength."
         )
-    small_gain = not record["verdict"]["setting"] or error(shown) > (1 - _SMALL_GAIN) * error(base)
+    small_gain = not record["verdict"]["setting"] or gain(shown, base) < _SMALL_GAIN
     if has_model and small_gain and "+video" not in names:
         method = "none" if base["name"].startswith("none") else "stable"
         where = "" if is_video else " on a video, or on these images with --camera smooth"
         steps.append(f"Try {method}+video{where}. It also steadies the boxes over time.")
-    if has_model and is_video and decision == "switch" and record["detector"].get("options"):
-        words = [
-            "stable-nms",
-            "run",
-            *record["detector"]["options"],
-            "--data",
-            record["data"]["path"],
-        ]
+    if has_model and is_video and decision == "switch" and record["detector"]["options"]:
+        words = ["stable-nms", "run", *record["detector"]["options"]]
+        words += ["--data", record["data"]["path"]]
         command = shlex.join([*words, "--nms", shown["name"], "--out", "steady"])
         steps.append(f"To make the steady video, run: {command}")
-    if not base["stability"]:
-        steps.append("Measure labelled data too. Without labels, added false boxes go unnoticed.")
+    if not base["accuracy"]:
+        steps.append("Measure labelled data too. Without labels, a steady false box scores well.")
     return steps or ["Use the setting, and guard it in your build with --require."] * (
         decision == "switch"
     )

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import random
 
 import numpy as np
@@ -86,6 +88,7 @@ def test_optimal_matching_pairs_what_order_of_score_cannot():
 
 def test_jitter_in_pixels_is_the_mean_over_the_edges():
     frames = sequence(found([1, 0, 100, 50]), found([3, 0, 100, 56]))
+    frames = [replace(frame, homography=np.eye(3)) for frame in frames]
     assert stability(frames)["jitter_pixels"] == pytest.approx((2 + 6) / 2**0.5 / 4)
     assert stability(sequence(found()))["jitter_pixels"] is None
 

@@ -1,4 +1,5 @@
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -50,13 +51,22 @@ def test_mask_jitter_is_what_is_left_after_the_motion():
     full, half = np.ones((1, 8, 8)), np.ones((1, 8, 8))
     half[:, 4:] = 0
     boxes = BOX + np.arange(3)[:, None, None] * 5
-    assert video_steadiness(video(boxes, masks=[full, full, half]), 0.3)["mask_jitter"] == 0.25
     frames = [
         Frame(0, n, Truth.of(box), Detections(box, [0.9], masks=mask), n, (300, 300), warp)
         for n, (box, mask) in enumerate(zip(boxes, [full, full, half]))
         for warp in [Warp(5 * n, 5 * n).homography((300, 300))]
     ]
     assert mask_jitter(Scoring().sightings(frames)) == pytest.approx(0.25)
+
+
+def test_a_dropped_frame_is_no_jitter():
+    frames = video(BOX + np.arange(40)[:, None, None] * 3)
+    del frames[7::5]
+    assert video_steadiness(frames, 0.3)["jitter_pixels"] == pytest.approx(0, abs=1e-9)
+    timed = [replace(frame, index=n, time=frame.index / 25) for n, frame in enumerate(frames)]
+    assert video_steadiness(timed, 0.3)["jitter_pixels"] == pytest.approx(0, abs=1e-9)
+    untimed = [replace(frame, time=None) for frame in timed]
+    assert video_steadiness(untimed, 0.3)["jitter_pixels"] > 0.5
 
 
 def test_memory_does_not_grow_with_the_length_of_the_video():

@@ -65,7 +65,7 @@ def test_format_1_still_opens(tmp_path):
 
 @pytest.mark.parametrize(
     ("content", "message"),
-    [({"format": 3}, "needs a newer"), ([], "not written by"), ({"format": 1}, "not whole")],
+    [({"format": 99}, "needs a newer"), ([], "not written by"), ({"format": 1}, "not whole")],
 )
 def test_other_files_are_refused(tmp_path, content, message):
     (tmp_path / "results.json").write_text(json.dumps(content))

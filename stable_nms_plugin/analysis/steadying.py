@@ -1,0 +1,44 @@
+"""The figures of a video that compare a setting's output with its input, or masks with labels."""
+
+from collections.abc import Sequence
+
+from ..core.detections import Detections
+from ..core.frames import Frame, by_sequence
+from ..measures.harm import stray
+from ..measures.shapes import PointLag, mask_accuracy
+from ..measures.video import lag
+from .record import Steadying
+
+
+def against_input(
+    raw: Sequence[Frame], output: Sequence[Frame], confidence: float | None
+) -> Steadying:
+    # The output's `indices` are rows of the stabiliser's input, from which classes may be gone.
+    output = [frame.with_detections(_without_indices(frame.detections)) for frame in output]
+    figures: Steadying = {
+        "lag": lag(raw, output, confidence),
+        "stray": stray(raw, output, confidence),
+    }
+    if all(frame.detections.points is None for frame in raw):
+        return figures
+    points, shown = PointLag(confidence), {(f.sequence, f.index): f.detections for f in output}
+    for video in by_sequence(raw):
+        for frame in video:
+            points.add(
+                frame.detections, shown.get((frame.sequence, frame.index), Detections.none())
+            )
+        points.end_video()
+    return {**figures, **points.figures()}
+
+
+def against_labelled_masks(
+    frames: Sequence[Frame], confidence: float | None, any_class: bool
+) -> Steadying:
+    has_masks = any("masks" in frame.detections.fields for frame in frames)
+    if not has_masks or frames[0].truth is None:
+        return {}
+    return {**mask_accuracy(frames, confidence, any_class)}
+
+
+def _without_indices(found: Detections) -> Detections:
+    return found.with_values(indices=None) if "indices" in found.fields else found
