@@ -1,4 +1,4 @@
-"""Carrying detections from one frame to a neighbouring one, along OpenCV's sparse optical flow."""
+"""Carrying detections from one frame to a neighbouring one, along OpenCV's optical flow."""
 
 from typing import NamedTuple
 
@@ -6,13 +6,16 @@ import numpy as np
 
 from ..core.boxes import Array, centre, extent
 from ..core.detections import Detections, Kind, located, visible_points
-from .flow import GreyFrame, opencv
+from .flow import GreyFrame, opencv, places_in, sample
+
+#: The trust under which the flow has lost a box, so that a guess is better.
+LOST = 0.2
 
 _SIDE = 4  # a box is followed by a square grid of points, this many on each side
 _INNER = 0.7  # the share of the box's width and height that the grid spans
 _WINDOW, _LEVELS = 8, 3  # of the Lucas-Kanade method, in pixels of `GreyFrame.grey` and halvings
 _ROUND_TRIP = 1.0  # in those pixels, how far a point may end from its start, there and back
-_LOST = 0.2  # the trust under which a guess is better than the flow
+_CROP = (64, 64)  # the pixels to which a box is scaled, for the dense flow inside it
 
 _STEPS = ((np.arange(_SIDE) + 0.5) / _SIDE - 0.5) * _INNER
 _GRID = np.dstack(np.meshgrid(_STEPS, _STEPS)).reshape(-1, 2)
@@ -58,11 +61,33 @@ def carry(
     )
     shifts, trust = median_move(grid), np.isfinite(grid[..., 0]).mean(1)
     if guesses is not None:
-        shifts[trust < _LOST] = guesses[trust < _LOST]
+        shifts[trust < LOST] = guesses[trust < LOST]
     moved = shifted(found, shifts)
     for name, moves in zip(points, own_moves):
         moved.fields[name].values[..., :2] += np.nan_to_num(moves - shifts[:, None])
     return Carried(moved, trust)
+
+
+def bent_masks(
+    found: Detections, moved: Detections, rows: Array, start: GreyFrame, end: GreyFrame
+) -> Array:
+    """The masks of `moved`, which `carry` made of `found`, with these rows bent as limbs move.
+
+    Dense flow inside a few boxes takes far less time than in the whole picture, and is finer.
+    """
+    cv2, masks = opencv(), moved.masks.copy()
+    method = cv2.DISOpticalFlow_create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
+    method.setFinestScale(1)
+    picture, crop = np.array([0, 0, *start.size]), np.array([0, 0, *_CROP])
+    cells = places_in(crop, masks.shape[1:])
+    for row in rows:
+        new, old = (
+            sample(frame.grey, picture, places_in(own.boxes[row], _CROP), "edge")
+            for frame, own in ((end, moved), (start, found))
+        )
+        moves = cv2.resize(method.calc(new, old, None), masks.shape[:0:-1])
+        masks[row] = sample(masks[row].astype(np.float32), crop, cells + moves)
+    return masks
 
 
 def shifted(found: Detections, shifts: Array) -> Detections:

@@ -16,11 +16,12 @@ from ..core.detections import Detections, Kind, visible_points
 from ..core.frames import Frame
 from ..core.masks import regrid
 from ..core.overlap import best_pairs, overlaps
-from .carrying import carry, shifted
+from .carrying import LOST, bent_masks, carry, shifted
 from .flow import GreyFrame, has_opencv
 
 # To bound the time, the flow follows the best boxes and those that score nearly as much.
 _BEST, _NEARLY = 16, 0.25  # a number of boxes, and a share of the highest score
+_MOST_BENT = 6  # the masks, among those, that also change their shape along the flow
 _SAME_OBJECT = 0.25  # the least mean IoU of two paths
 _OTHER_LABEL = 0.6  # what the IoU of two boxes counts for if their labels differ
 _REACH = 0.7  # the share by which a box that the flow did not follow is enlarged for linking
@@ -34,10 +35,19 @@ class Moment(NamedTuple):
 
 
 class _Path(NamedTuple):
-    """The detections of one end in each frame from that end on, and the mean trust in each."""
+    """The detections of one end in each frame from that end on."""
 
     found: list[Detections]
-    trust: Array
+    trust: Array  # the mean of each row's steps
+    bent: Array  # whether each row's mask has followed the pixels
+
+
+class _Links(NamedTuple):
+    """The rows at the two ends that are the same object, and whether both its masks were bent."""
+
+    old: Array
+    new: Array
+    bent: Array
 
 
 class Filler:
@@ -63,10 +73,11 @@ class Filler:
         span = frame.index - first.index
         way = centre(frame.detections.boxes[new]) - centre(first.detections.boxes[old])
         self._speeds[new] = way / span
-        return [
-            _in_picture(_join(before, after, old, new, (own.index - first.index) / span), own)
-            for (own, _), before, after in zip(moments[1:-1], ahead.found[1:], back.found[-2::-1])
-        ]
+        links, results = _Links(old, new, ahead.bent[old] & back.bent[new]), []
+        for (own, _), before, after in zip(moments[1:-1], ahead.found[1:], back.found[-2::-1]):
+            share = (own.index - first.index) / span
+            results.append(_in_picture(_join(before, after, links, share), own))
+        return results
 
     def finish(self) -> list[Detections]:
         """End the shot, and return the detections of the skipped frames at its end."""
@@ -81,19 +92,23 @@ class Filler:
         """Carry the first frame's detections on. A box that the flow loses keeps its speed."""
         found = moments[0].frame.detections
         speeds = np.zeros((len(found), 2)) if speeds is None else speeds
-        followed = found.scores >= _NEARLY * found.scores.max(initial=0)
-        followed[np.argsort(-found.scores, kind="stable")[:_BEST]] = True
+        ranks = np.argsort(np.argsort(-found.scores, kind="stable"))
+        strong = found.scores >= _NEARLY * found.scores.max(initial=0)
+        followed, bendable = strong | (ranks < _BEST), strong & (ranks < _MOST_BENT)
         path, trust = [found], np.zeros(len(found))
         for start, end in pairwise(moments):
-            frames = abs(end.frame.index - start.frame.index)
+            last, frames = path[-1], abs(end.frame.index - start.frame.index)
             if self._has_flow and start.image and end.image:
-                found, step = carry(found, start.image, end.image, speeds * frames, followed)
+                found, step = carry(last, start.image, end.image, speeds * frames, followed)
                 trust += step / (len(moments) - 1)
+                if _has_masks(found) and len(rows := np.flatnonzero(bendable & (step >= LOST))):
+                    masks = bent_masks(last, found, rows, start.image, end.image)
+                    found = found.with_values(masks=masks)
             else:
-                found = shifted(found, speeds * frames)
-            speeds = (centre(found.boxes) - centre(path[-1].boxes)) / frames
+                found = shifted(last, speeds * frames)
+            speeds = (centre(found.boxes) - centre(last.boxes)) / frames
             path.append(found)
-        return _Path(path, trust)
+        return _Path(path, trust, bendable & (trust >= LOST))
 
 
 def _link(ahead: _Path, back: _Path) -> tuple[Array, Array]:
@@ -119,23 +134,23 @@ def _link(ahead: _Path, back: _Path) -> tuple[Array, Array]:
     return best_pairs(worth)
 
 
-def _join(
-    before: Detections, after: Detections, old: Array, new: Array, share: float
-) -> Detections:
+def _join(before: Detections, after: Detections, links: _Links, share: float) -> Detections:
     """One frame's detections from those of both ends, at this share of the way to the second."""
+    old, new, bent = links
     if share > 0.5:
-        return _join(after, before, new, old, 1 - share)
-    parts = [_blend(before[old], after[new], share)]
+        return _join(after, before, _Links(new, old, bent), 1 - share)
+    parts = [_blend(before[old], after[new], bent, share)]
     for found, linked, distance in (before, old, share), (after, new, 1 - share):
         alone = found[np.delete(np.arange(len(found)), linked)]
         parts.append(alone.with_values(scores=alone.scores * (1 - distance**_FADE)))
     return Detections.concatenate(parts).by_score()
 
 
-def _blend(near: Detections, far: Detections, share: float) -> Detections:
+def _blend(near: Detections, far: Detections, bent: Array, share: float) -> Detections:
     """The mean of linked rows, in which the nearer end and the higher score count more.
 
-    What can't be averaged, such as the label, is that of the nearer end.
+    What can't be averaged, such as the label, is that of the nearer end. Masks that were `bent`
+    are on their object already, and stay there. The others are stretched to the mean box.
     """
     scores = (1 - share) * near.scores + share * far.scores
     weights = (share * (far.scores + _LEAST_SCORE) / (scores + _LEAST_SCORE)).astype(np.float32)
@@ -146,6 +161,8 @@ def _blend(near: Detections, far: Detections, share: float) -> Detections:
         return np.where(np.isnan(step), exact, exact + step).astype(np.result_type(own, np.float16))
 
     changes = {"boxes": mixed(near.boxes, far.boxes), "scores": scores}
+    if _has_masks(near) and _has_masks(far):
+        near, far = (_regridded(own, bent, changes["boxes"]) for own in (near, far))
     for name in near.fields.keys() & far.fields.keys() if len(near) else ():
         own, theirs = near.fields[name].values, far.fields[name].values
         if near.fields[name].kind is Kind.AVERAGED:
@@ -162,7 +179,17 @@ def _in_picture(found: Detections, frame: Frame) -> Detections:
         return found
     found = found[area(clip_to(found.boxes, frame.size)) > 0]
     boxes = clip_to(found.boxes, frame.size)
-    if "masks" in found.fields:  # the indexing above has copied them
-        clipped = (boxes != found.boxes).any(1)
-        found.masks[clipped] = regrid(found.masks[clipped], found.boxes[clipped], boxes[clipped])
+    if _has_masks(found):
+        found = _regridded(found, (boxes != found.boxes).any(1), boxes)
     return found.with_values(boxes=boxes)
+
+
+def _has_masks(found: Detections) -> bool:
+    return "masks" in found.fields and found.fields["masks"].kind is Kind.AVERAGED
+
+
+def _regridded(found: Detections, rows: Array, boxes: Array) -> Detections:
+    """With the masks of these rows on grids that span other boxes."""
+    masks = found.masks.copy()
+    masks[rows] = regrid(masks[rows], found.boxes[rows], boxes[rows])
+    return found.with_values(masks=masks)
