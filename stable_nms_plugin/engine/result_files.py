@@ -1,26 +1,32 @@
 """What `score` reads: result files, with or without labels, as frames for the measures."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from ..core.detections import Detections
+from ..core.boxes import Array, Size
 from ..core.errors import InputError
 from ..core.frames import Frame
-from ..io.dataset import Dataset
+from ..io.dataset import Clip, Dataset, unnamed_class
 from ..io.discover import read_dataset
 from ..io.files import first_few, listing
 from ..io.labels.mot import read_mot
-from ..io.results.clips import ResultVideo, frames_near, is_json, open_results
 from ..io.results.coco import CocoResults
-from ..io.results.mot import TABLE_SUFFIXES, match_mot_results
+from ..io.results.formats import ONE_VIDEO_SUFFIXES, is_coco, open_results
+from ..io.results.matching import match_results
+from ..io.results.misfit import likely_misfit
+from ..io.results.reading import ResultFile
+from ..io.results.segmentations import with_masks
+from ..io.results.timing import frames_at, lower_rate_note, positions_near, sampled_indices
+from ..io.results.yolo import yolo_files
 from ..io.syntax.mot_rows import NO_VALUE
 from ..measures.stability import Scoring
 
 # No track survives this many empty frames, so the rest of a longer gap changes no figure.
 _LONGEST_GAP = 100
+_MASK_CELLS = 64  # all masks of a file are in memory together
 _OTHER_LABEL_FILES = (".json", ".xml", ".yaml", ".yml", ".data")
 
 
@@ -29,7 +35,7 @@ class ResultFiles:
     """What `score` measures. `runs` can be used once, and adds to `notes` as it is read.
 
     Empty frames that change no figure are left out, but the last frame of each sequence is there.
-    Without labels, all runs have the same frames.
+    Without labels, all runs have the same frames. `tracked` and `any_class` are those of `Dataset`.
     """
 
     runs: Iterable[tuple[str, list[Frame]]]
@@ -37,11 +43,14 @@ class ResultFiles:
     moving: bool
     files: list[Path]
     notes: list[str]
+    tracked: bool = True
+    any_class: bool = False
 
 
 def read_result_files(
-    truth: Path | None, detections: Sequence[Path], scoring: Scoring
+    truth: Path | None, detections: Sequence[Path], scoring: Scoring, size: Size | None = None
 ) -> ResultFiles:
+    """`size` is that of the pictures, for files whose boxes are fractions of it."""
     names = [path.name for path in detections]
     names = names if len(set(names)) == len(names) else [str(path) for path in detections]
     if len(set(names)) < len(names):
@@ -50,23 +59,34 @@ def read_result_files(
         if not path.exists():
             raise InputError(f"{path}: no such file or folder")
     files = [file for path in detections for file in _files_in(path)]
+    if size and not any(map(yolo_files, detections)):
+        raise InputError("--size is only for Ultralytics' files, whose boxes are fractions of it")
     notes: list[str] = []
     if truth is None:
         _refuse_matching_options(scoring, "there are no labels to match. Give them with --truth")
-        runs, classes, moving = _unlabelled_runs(detections, notes), None, True
-    else:
-        dataset = _read_labels(truth)
-        runs = (_labelled_frames(path, dataset, notes) for path in detections)
-        classes, moving, files = dataset.classes, dataset.moving, [*dataset.label_files, *files]
-        notes += dataset.notes
-        if not moving:
-            _refuse_matching_options(scoring, f"{truth} labels still images, not video")
-            notes.append(f"{truth} has no video ids, so only accuracy can be measured.")
-    return ResultFiles(_named(names, runs, scoring, notes), classes, moving, files, notes)
+        runs = _named(names, _unlabelled_runs(detections, size, notes), scoring, notes)
+        return ResultFiles(runs, None, True, files, notes)
+    dataset = _read_labels(truth)
+    notes += dataset.notes
+    if not dataset.moving:
+        _refuse_matching_options(scoring, f"{truth} labels still images, not video")
+        notes.append(f"{truth} has no video ids, so only accuracy can be measured.")
+    elif not dataset.tracked:
+        _refuse_matching_options(scoring, f"{truth} has no tracks")
+    labelled = (_labelled_frames(path, dataset, size, notes) for path in detections)
+    return ResultFiles(
+        _named(names, labelled, scoring, notes),
+        dataset.classes,
+        dataset.moving,
+        [*dataset.label_files, *files],
+        notes,
+        dataset.tracked,
+        dataset.any_class,
+    )
 
 
 def _files_in(path: Path) -> list[Path]:
-    return listing(path, TABLE_SUFFIXES) if path.is_dir() else [path]
+    return yolo_files(path) or (listing(path, ONE_VIDEO_SUFFIXES) if path.is_dir() else [path])
 
 
 def _refuse_matching_options(scoring: Scoring, reason: str) -> None:
@@ -105,61 +125,123 @@ def _named(
         del frames  # so that two files are never in memory together
 
 
-def _labelled_frames(path: Path, dataset: Dataset, notes: list[str]) -> list[Frame]:
-    if is_json(path):
-        clips = CocoResults(path).match(dataset, notes)
-        found = [{index: one for index, one in enumerate(clip) if len(one)} for clip in clips]
+def _labelled_frames(
+    path: Path, dataset: Dataset, size: Size | None, notes: list[str]
+) -> list[Frame]:
+    if is_coco(path):
+        coco = CocoResults(path)
+        videos = [(one, coco.lists_images, coco.place) for one in coco.placed(dataset, notes)]
     else:
-        found = match_mot_results(path, dataset, notes)
-    nothing = Detections.none()
-    return [
-        Frame(sequence, index, picture.truth, detections.get(index, nothing))
-        for sequence, (clip, detections) in enumerate(zip(dataset.clips, found))
-        for index, picture in enumerate(clip.pictures)
-        if picture.truth or index in detections or index == len(clip.pictures) - 1
-    ]
+        matched = match_results(path, dataset, size, notes)
+        videos = [(one, file.lists_empty_frames, file.place) for file, one in matched]
+    frames: list[Frame] = []
+    unlisted = 0
+    for sequence, (clip, (placed, lists_empty, place)) in enumerate(zip(dataset.clips, videos)):
+        positions = sampled_indices(list(placed.values()), lists_empty, len(clip.pictures))
+        notes += lower_rate_note(path, positions, len(clip.pictures), "labelled frames")
+        unlisted += (len(positions) - len(placed)) * lists_empty
+        frames += _with_labels(sequence, clip, placed, positions, place)
+    if unlisted:
+        notes.append(
+            f"{unlisted:,} labelled images are not listed in {path}, so nothing counts as found in"
+            " them."
+        )
+    notes += filter(None, [likely_misfit(frames, str(path))])
+    return frames
 
 
-def _unlabelled_runs(paths: Sequence[Path], notes: list[str]) -> Iterator[list[Frame]]:
+def _with_labels(
+    sequence: int,
+    clip: Clip,
+    placed: dict[int, Frame],
+    positions: Sequence[int],
+    place: Callable[[int], str],
+) -> Iterator[Frame]:
+    nothing, numbers = Frame(sequence, 0, None), clip.frame_numbers
+    for index in positions:
+        picture, given = clip.pictures[index], placed.get(index, nothing)
+        if picture.truth or len(given.detections) or index == positions[-1]:
+            found = with_masks(given.detections, _MASK_CELLS, place)
+            time = numbers[index] / clip.rate if clip.rate else given.time
+            yield Frame(
+                sequence, index, picture.truth, found, 0, picture.size or given.size, time=time
+            )
+
+
+def _unlabelled_runs(
+    paths: Sequence[Path], size: Size | None, notes: list[str]
+) -> Iterator[list[Frame]]:
     """Line the files up frame by frame, so that each can be compared with the first."""
     classes: dict[str, int] = {}
-    runs = [_read_videos(path, classes, notes) for path in paths]
+    runs = [_read_videos(path, size, classes, notes) for path in paths]
     for path, videos in zip(paths, runs):
-        names = [[video.name for video in run] for run in (videos, runs[0])]
-        if names[0] != names[1] and not len(videos) == len(runs[0]) == 1:
+        if videos.keys() != runs[0].keys() and not len(videos) == len(runs[0]) == 1:
             raise InputError(
-                f"{path}: its videos ({first_few(names[0])}) are not those of {paths[0]}"
-                f" ({first_few(names[1])})"
+                f"{path}: its videos ({first_few(videos)}) are not those of {paths[0]}"
+                f" ({first_few(runs[0])})"
             )
-    frames: list[list[Frame]] = [[] for _ in runs]
-    nothing = Detections.none()
-    for sequence, versions in enumerate(zip(*runs)):
-        videos = [_counted_like(versions[0], video) for video in versions]
-        used = {index for video in videos for index in video.frames}
-        indices = frames_near(used, max(video.length for video in videos), _LONGEST_GAP)
-        for run, video in zip(frames, videos):
-            run += (Frame(sequence, n, None, video.frames.get(n, nothing)) for n in indices)
-    yield from frames
+    lined_up: list[list[Frame]] = [[] for _ in runs]
+    for sequence, versions in enumerate(zip(*(videos.values() for videos in runs))):
+        counted = [_counted_like(versions[0], version) for version in versions]
+        given = [frame for frames in counted for frame in frames]
+        length = max((frame.index for frame in given), default=0) + 1
+        lists_empty = all(file.lists_empty_frames for file, _ in versions)
+        indices = sampled_indices(given, lists_empty, length)
+        notes += lower_rate_note(paths[0], indices, length)
+        used = np.searchsorted(indices, [frame.index for frame in given if len(frame.detections)])
+        positions = positions_near(used.tolist(), len(indices), _LONGEST_GAP)
+        for run, frames in zip(lined_up, counted):
+            filled = zip(positions, frames_at(frames, [indices[n] for n in positions]))
+            run += (replace(frame, sequence=sequence, index=n) for n, frame in filled)
+    yield from lined_up
 
 
-def _read_videos(path: Path, classes: dict[str, int], notes: list[str]) -> list[ResultVideo]:
-    """Read a file or a folder of files. `classes` gives a class the same label in all files."""
-    videos = []
-    for file in map(open_results, _files_in(path)):
+Version = tuple[ResultFile, list[Frame]]  # one video, as one file has it
+
+
+def _read_videos(
+    path: Path, size: Size | None, classes: dict[str, int], notes: list[str]
+) -> dict[str, Version]:
+    """Read a file, or a folder with a file for each video, in the order of the videos' names."""
+    paths = [path]
+    if path.is_dir() and not yolo_files(path):
+        found = sorted(
+            _files_in(path), key=lambda one: ONE_VIDEO_SUFFIXES.index(one.suffix.lower())
+        )
+        paths = list({one.stem: one for one in reversed(found)}.values())
+    videos: dict[str, Version] = {}
+    for file in (open_results(one, size) for one in paths):
         notes += file.notes
-        names = ["0" if name == NO_VALUE else name for name in file.classes]
-        labels = np.array([classes.setdefault(name, len(classes)) for name in names], np.int64)
-        for video in file.videos:
-            frames = {n: d.with_values(labels=labels[d.labels]) for n, d in video.frames.items()}
-            videos.append(replace(video, frames=frames))
+        labels = _shared_labels(file, classes)
+        for clip, frames in zip(file.clips, file.frames):
+            for position, frame in enumerate(frames):
+                some = frame.detections.with_values(labels=labels[frame.detections.labels])
+                frames[position] = frame.with_detections(with_masks(some, _MASK_CELLS, file.place))
+            name = file.path.stem if len(paths) > 1 and len(file.clips) == 1 else clip.name
+            videos[f"{name} ({len(videos) + 1})" if name in videos else name] = file, frames
     if not videos:
         raise InputError(f"{path}: holds no results")
-    return sorted(videos, key=lambda video: video.name)
+    return dict(sorted(videos.items()))
 
 
-def _counted_like(baseline: ResultVideo, video: ResultVideo) -> ResultVideo:
-    """If the baseline counts frames from 0, so does a file that ends no later than it."""
-    if (baseline.first, video.first) != (0, 1) or video.length >= baseline.length:
-        return video
-    frames = {index + 1: detections for index, detections in video.frames.items()}
-    return replace(video, frames=frames, length=video.length + 1, first=0)
+def _shared_labels(file: ResultFile, labels: dict[str, int]) -> Array:
+    """Give a class the same label in all files: by its name if it has one, or else its number."""
+    shared = []
+    for name, number in zip(file.classes, file.class_numbers):
+        number = 0 if name == NO_VALUE else number
+        if number is not None and name in (NO_VALUE, str(number), unnamed_class(number)):
+            shared.append(number)
+            continue
+        if number is None or number in labels.values():
+            number = max(labels.values(), default=-1) + 1
+        shared.append(labels.setdefault(name, number))
+    return np.array(shared, np.int64)
+
+
+def _counted_like(baseline: Version, version: Version) -> list[Frame]:
+    """If the baseline counts frames from 0, so does a file that may and that ends no later."""
+    (first_file, first_frames), (file, frames) = baseline, version
+    if first_file.first != 0 or file.first_is_certain or not frames or not first_frames:
+        return frames
+    shift = int(frames[-1].index < first_frames[-1].index)
+    return [replace(frame, index=frame.index + shift) for frame in frames]

@@ -8,7 +8,7 @@ from stable_nms_plugin.core.errors import InputError
 from stable_nms_plugin.io.dataset import Clip, Dataset, Picture, stills
 from stable_nms_plugin.io.labels.coco import CocoFile
 from stable_nms_plugin.io.results.coco import CocoResults
-from stable_nms_plugin.io.results.writers import coco_writer
+from tests.io.results import shared_coco
 
 
 def result(image, left, category=1, **fields):
@@ -35,14 +35,14 @@ def photos(*names, classes=("cat",)):
 
 def written(path, videos, classes=("dog", "person")):
     """In each frame, a dog, and a person whose left edge is the frame's number from 0."""
-    with path.open("w") as file, coco_writer(file, classes) as writer:
-        for name, length in videos.items():
-            for n in range(length):
-                points = [[[1, 2, 0.9], [3, 4, 0.1]]] * 2
-                boxes = [[90, 0, 99, 9], [n, 0, n + 9, 9]]
-                found = Detections(boxes, [0.9, 0.8], [0, 1], ids=[4, 7], keypoints=points)
-                writer.write(name, n, found, (100, 50))
-    return CocoResults(path)
+    points = [[[1, 2, 0.9], [3, 4, 0.1]]] * 2
+
+    def frame(n):
+        boxes = [[90, 0, 99, 9], [n, 0, n + 9, 9]]
+        return Detections(boxes, [0.9, 0.8], [0, 1], ids=[4, 7], keypoints=points)
+
+    frames = {name: list(map(frame, range(length))) for name, length in videos.items()}
+    return CocoResults(shared_coco(path, frames, classes, (100, 50)))
 
 
 def video(name, frames):
@@ -119,3 +119,9 @@ def test_the_image_ids_of_a_plain_list_are_its_frame_numbers(tmp_path):
     results = CocoResults(saved(tmp_path / "r.json", [result(4, 40), result(1, 10)]))
     assert [clip.frame_numbers for clip in results.dataset.clips] == [[0, 3]]
     assert lefts(results.match(results.dataset)) == [[[10], [40]]]
+
+
+@pytest.mark.parametrize("ids", [("a1.jpg", "b2.jpg"), ("1.jpg", "1.png"), ("x", "y")])
+def test_names_that_do_not_count_up_are_no_video(tmp_path, ids):
+    results = CocoResults(saved(tmp_path / "r.json", [result(one, 1) for one in ids]))
+    assert not results.dataset.moving

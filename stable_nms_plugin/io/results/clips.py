@@ -16,9 +16,9 @@ from ...core.errors import InputError
 from ..dataset import Clip, Picture
 from ..syntax.coco_entries import key
 from ..syntax.mot_columns import AXES
-from ..syntax.mot_rows import NO_VALUE
+from ..syntax.mot_rows import NO_VALUE, MotRows
 from .coco import CocoResults
-from .mot import read_mot_results
+from .mot import _check_columns
 from .writers import PIXEL_DECIMALS, SCORE_DECIMALS, corner_and_size, rounded
 
 #: The frames of one video in order, each with its index.
@@ -63,7 +63,8 @@ class MotVideo:
     """A MOT or CSV file. `classes` gives each label as the file writes it."""
 
     def __init__(self, path: Path) -> None:
-        self._rows = rows = read_mot_results(path)
+        self._rows = rows = MotRows(path)
+        _check_columns(rows)
         self.notes: list[str] = []
         self.has_scores = "score" in rows.columns
         self.classes = rows.class_names

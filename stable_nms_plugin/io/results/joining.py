@@ -28,7 +28,7 @@ def join_images(
 ) -> list[Spot | None]:
     """The place of each image in the data set, or None if it is not labelled and can be left out.
 
-    Image ids are compared only as a last resort if the results have `own_ids`.
+    File names count for more than image ids, which are a last resort if the results have `own_ids`.
     """
     pictures = {
         (c, p): picture
@@ -38,14 +38,16 @@ def join_images(
     spots = list(pictures)
     ids = {picture.id: spot for spot, picture in pictures.items() if picture.id is not None}
     by_id = [ids.get(str(image.id)) for image in images]
-    if not own_ids and all(by_id):
+    if not own_ids and all(by_id) and not any(image.file_name for image in images):
         return by_id
     paths = [picture.path for picture in pictures.values()]
     # Ultralytics gives a file's name, without its suffix, as the image id.
     names = [one.file_name or (None if ids or own_ids else one.id) for one in images]
-    by_name = [None if n is None else spots[n] for n in _join_names(names, paths)]
+    by_name = [None if n is None else spots[n] for n in join_names(names, paths)]
     if all(by_name):
         return by_name
+    if not own_ids and all(by_id):
+        return by_id
     if dataset.moving and len(set(filter(None, by_name))) == len(spots):
         return by_name
     if dataset.moving and all(image.frame is not None for image in images):
@@ -68,7 +70,7 @@ def _join_frames(images: Sequence[ResultImage], dataset: Dataset) -> list[Spot |
         numbers: list[int | None] = [0]
     elif any(videos.values()):
         names = [PurePosixPath(clip.name) for clip in dataset.clips]
-        numbers = _join_names(list(videos.values()), names)
+        numbers = join_names(list(videos.values()), names)
     else:
         ids = {clip.id: number for number, clip in enumerate(dataset.clips)}
         numbers = [ids.get(video) for video in videos]
@@ -87,7 +89,7 @@ def _join_frames(images: Sequence[ResultImage], dataset: Dataset) -> list[Spot |
     return [spots.get((image.video_id, image.frame)) for image in images]
 
 
-def _join_names(names: Sequence[str | None], paths: Sequence[PurePath]) -> list[int | None]:
+def join_names(names: Sequence[str | None], paths: Sequence[PurePath]) -> list[int | None]:
     """For each name, the number of the one path that has the longest ending in common with it."""
     owners: dict[tuple[str, ...], list[int]] = {}
     for number, path in enumerate(paths if any(names) else []):

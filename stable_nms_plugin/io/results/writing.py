@@ -6,9 +6,10 @@ from typing import Any, ClassVar, TextIO
 
 import numpy as np
 
-from ...core.boxes import Array, extent
+from ...core.boxes import Array, Size, extent
 from ...core.detections import Detections, located
 from ...core.frames import Frame
+from ...core.masks import to_rle
 from ..dataset import Clip, unnamed_class
 from ..files import printable
 
@@ -63,6 +64,33 @@ def points_of(found: Detections) -> list[list[list[float | None]]]:
     known[..., :2] = known[..., :2].round(PIXEL_DECIMALS)
     known[~located(found.points), :2] = np.nan
     return np.where(np.isfinite(known), known.round(SCORE_DECIMALS), np.array(None)).tolist()
+
+
+def extras_of(found: Detections) -> list[dict[str, Any]]:
+    """The field `extras`: what a result file said about each box that we do not know."""
+    extras = found.get("extras")
+    return [{}] * len(found) if extras is None else extras.tolist()
+
+
+def segmentations_of(found: Detections, size: Size | None) -> list[dict[str, object] | None]:
+    masks = found.get("masks")
+    if masks is None or size is None:
+        return [None] * len(found)
+    return [
+        None if np.isnan(mask[0, 0]) else to_rle(mask, box, size)
+        for mask, box in zip(masks, found.boxes)
+    ]
+
+
+def pixel_decimals(found: Detections) -> int:
+    """Boxes that are fractions of the picture's size need more decimals than pixels do."""
+    return PIXEL_DECIMALS + 4 * bool(np.abs(found.boxes).max(initial=0) < 2)
+
+
+def objects_of(columns: dict[str, list[Any]], found: Detections) -> list[dict[str, Any]]:
+    """For JSON, the values of each box by name, followed by its extras."""
+    objects = [dict(zip(columns, values)) for values in zip(*columns.values())]
+    return [own | extras | own for own, extras in zip(objects, extras_of(found))]
 
 
 def corner_and_size(boxes: Array, decimals: int = PIXEL_DECIMALS) -> list[list[float]]:

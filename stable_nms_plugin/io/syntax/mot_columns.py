@@ -33,10 +33,13 @@ _NAMES = {
     "score": "score conf confidence confidencescore confscore detscore detconf detectionscore"
     " probability prob flag mark consider considered active valid notignored",
     "class": "classname categoryname labelname class classid cls clsid category categoryid label"
-    " labelid type",
+    " labelid objectcategory type",
+    "class number": "classid clsid categoryid labelid",
     "video": "video videoid videoname sequence sequenceid sequencename seq clip",
 }
-_UNUSED = "visibility visibilityratio vis visible occluded occlusion z filename timestamp"
+_UNUSED = (
+    "visibility visibilityratio vis visible occluded occlusion truncation z filename timestamp"
+)
 _KNOWN = {name for names in (*_NAMES.values(), _UNUSED) for name in names.split()}
 
 
@@ -72,9 +75,9 @@ def find_header(table: TextTable) -> tuple[int, list[str]] | None:
     return None
 
 
-def _by_name(table: TextTable, line: int, cells: list[str]) -> Columns:
-    where = f"{table.path}, line {line}"
-    names = [_plain(cell) for cell in cells[: len(table.first_row)]]
+def named_columns(header: list[str]) -> Columns:
+    """The position of each name that we know, by its meaning."""
+    names = list(map(_plain, header))
     if {"x0", "y0", "x1", "y1"} <= set(names):
         names = [{"x1": "x2", "y1": "y2"}.get(name, name) for name in names]
     columns = {
@@ -82,6 +85,15 @@ def _by_name(table: TextTable, line: int, cells: list[str]) -> Columns:
         for meaning, known in _NAMES.items()
         if (found := [name for name in known.split() if name in names])
     }
+    if columns.get("class number") == columns.get("class"):
+        columns.pop("class number", None)
+    return columns
+
+
+def _by_name(table: TextTable, line: int, cells: list[str]) -> Columns:
+    where = f"{table.path}, line {line}"
+    names = [_plain(cell) for cell in cells[: len(table.first_row)]]
+    columns = named_columns(cells[: len(table.first_row)])
     missing = [] if "frame" in columns else ["frame"]
     for (low, high, centre, size), world in zip(AXES, "xy"):
         if centre in columns and low in columns and names[columns[low]] == world:
@@ -94,6 +106,8 @@ def _by_name(table: TextTable, line: int, cells: list[str]) -> Columns:
         }
     if "score" not in columns and names[6:] and names[6] not in {"", *_KNOWN}:
         missing.append("score")  # an unknown name stands where MOT has the score
+    if "score" in columns and "confidence" in cells and not table.first_row[columns["score"]]:
+        del columns["score"]  # supervision leaves it empty for models that give none
     if missing:
         raise InputError(
             f"{where}: cannot tell which column is {' or '.join(missing)}. The header has"

@@ -13,7 +13,7 @@ from .origins import CSV, MOT, Origin
 from .tables import TextTable, cell_text
 
 NO_VALUE = "-1"
-_WORDS = ("id", "class", "video")
+_WORDS = ("id", "class", "class number", "video")
 
 
 class MotRows:
@@ -30,6 +30,7 @@ class MotRows:
         scores: The scores of results or the flags of labels. They are 1 if the file has none.
         ids, classes: Indices into `id_names` and `class_names`, which hold the distinct values
             as text. Where the file gives no value, the text is `NO_VALUE`.
+        class_numbers: The number beside each of `class_names`, if the file has both columns.
         order: The position in the file of each row.
     """
 
@@ -40,8 +41,8 @@ class MotRows:
         if self.table.first_row:
             self.columns = find_columns(self.table, has_classes)
             words = {name: p for name, p in self.columns.items() if name in _WORDS}
-            numbers = {n: p for n, p in self.columns.items() if n not in _WORDS}
-            values, texts = self.table.read(numbers, words)
+            measures = {n: p for n, p in self.columns.items() if n not in _WORDS}
+            values, texts = self.table.read(measures, words)
             if len(videos := set(texts.get("video", ()))) > 1:
                 raise InputError(
                     f"{path}: has rows of several videos ({first_few(sorted(videos))})."
@@ -58,6 +59,9 @@ class MotRows:
         self.scores = values["score"][self.order] if "score" in self.columns else np.ones(len(self))
         self.ids, self.id_names = self._words("id", values, texts)
         self.classes, self.class_names = self._words("class", values, texts)
+        codes, numbers = self._words("class number", values, texts)
+        _, firsts = np.unique(self.classes, return_index=True)
+        self.class_numbers = [numbers[code] for code in codes[firsts]]
 
     def __len__(self) -> int:
         return len(self.order)
@@ -81,7 +85,8 @@ class MotRows:
     def drop_classes(self) -> None:
         """Treat the class column as one that we do not use."""
         del self.columns["class"]
-        self.classes, self.class_names = np.zeros_like(self.classes), [NO_VALUE]
+        self.classes = np.zeros_like(self.classes)
+        self.class_names = self.class_numbers = [NO_VALUE]
 
     def check_ids_differ(self, rows: Array) -> None:
         """Refuse an id that appears twice among these rows of one frame."""

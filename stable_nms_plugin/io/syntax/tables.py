@@ -55,12 +55,13 @@ class TextTable:
         )
 
     def read(
-        self, numbers: Mapping[str, int], words: Mapping[str, int]
+        self, numbers: Mapping[str, int], words: Mapping[str, int], may_be_empty: bool = False
     ) -> tuple[Array, dict[str, list[str]]]:
         """Read the columns at these positions into a structured array with these field names.
 
         A column of `words` may hold any text. Its field holds indices into the list of its
-        distinct cells, which is returned under the same name.
+        distinct cells, which is returned under the same name. With `may_be_empty`, a missing number
+        is NaN.
         """
         names = {position: name for name, position in {**numbers, **words}.items()}
         codes: dict[str, dict[str, int]] = {name: defaultdict(count().__next__) for name in words}
@@ -71,6 +72,8 @@ class TextTable:
             fields.append((name, "f8" if name in numbers else "i4" if name in words else "U1"))
             if name in words:
                 converters[position] = codes[name].__getitem__
+            elif name in numbers and may_be_empty:
+                converters[position] = lambda cell: self.number(cell.strip() or "nan")
             elif name in numbers and self._decimal_comma:
                 converters[position] = self.number
         taken = count()
@@ -89,10 +92,12 @@ class TextTable:
             raise
         except ValueError as error:
             # NumPy takes one line at a time, so the fault is in the last line that it was given.
-            raise self._fault(next(taken) - 1, numbers) from error
+            raise self._fault(next(taken) - 1, numbers, may_be_empty) from error
         finite = np.logical_and.reduce([np.isfinite(values[name]) for name in numbers])
-        if not finite.all() or len(values) != next(taken):  # a stray quote joins lines
-            raise self._fault(int(finite.argmin()), numbers)
+        if not (may_be_empty or finite.all()) or len(values) != next(
+            taken
+        ):  # a stray quote joins lines
+            raise self._fault(int(finite.argmin()), numbers, may_be_empty)
         return values, {name: [cell.strip() for cell in codes[name]] for name in words}
 
     def rows(self) -> Iterator[str]:
@@ -138,7 +143,7 @@ class TextTable:
         except OSError as error:
             raise InputError(f"{self.path}: {error.strerror}") from error
 
-    def _fault(self, row: int, numbers: Mapping[str, int]) -> InputError:
+    def _fault(self, row: int, numbers: Mapping[str, int], may_be_empty: bool) -> InputError:
         cells = self.split(next(islice(self.rows(), row, None)))
         if len(cells) != len(self.first_row):
             return InputError(
@@ -147,7 +152,7 @@ class TextTable:
             )
         for name, position in numbers.items():
             cell = cells[position]
-            if not self._is_finite(cell):
+            if (cell or not may_be_empty) and not self._is_finite(cell):
                 hint = (
                     ". Save the file with one kind of decimal mark and no thousands separators"
                     if _NUMBER.fullmatch(cell)

@@ -1,18 +1,25 @@
-"""COCO-style results: a list of detections, or an object that has its own tables as well."""
+"""Read COCO-style results, and join them to the pictures and classes of a data set."""
 
+import re
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ...core.boxes import Array
-from ...core.detections import VISIBLE_CONFIDENCE, Detections
-from ...core.errors import MAX_BOXES_IN_FRAME, MAX_FRAMES, InputError, check_limit
-from ..dataset import Clip, Dataset, Picture, canonical_name, unnamed_class
-from ..files import first_few, number, read_json, whole_number
-from ..syntax.coco_entries import Entry, box, by_id, category_name, entries, field, key
-from .joining import ResultImage, Spot, join_images
+from ....core.boxes import Array
+from ....core.detections import VISIBLE_CONFIDENCE, Detections
+from ....core.errors import MAX_BOXES_IN_FRAME, InputError, check_limit
+from ....core.frames import Frame
+from ...dataset import Clip, Dataset, Picture, canonical_name, unnamed_class
+from ...files import first_few, number, read_json
+from ...syntax import origins
+from ...syntax.coco_entries import Entry, box, by_id, category_name, entries, field, key
+from ..joining import ResultImage, Spot, join_images
+from ..reading import Row, detections_of, frame_number, size_in
+
+#: An image id that is a frame's number or file name, such as 7 or "frame_007.jpg".
+NUMBERED = re.compile(r"(.*?)([0-9]{1,18})(\.[a-zA-Z]+)?")
 
 
 class CocoResults:
@@ -25,14 +32,14 @@ class CocoResults:
             by_id(entries(tables.get(name) or [], path, name))
             for name in ("images", "videos", "categories")
         )
-        self._own_ids = bool(table)
+        self.lists_images = bool(table)
         self._entries = list(entries(tables.get("annotations"), path, "results"))
         self._names = {k: name for k, (_, e) in categories.items() if (name := category_name(e))}
         self._categories = [key(field(e, where, "category_id")) for where, e in self._entries]
         rows: dict[str, list[int]] = {image: [] for image in table}
         for row, (where, entry) in enumerate(self._entries):
             image = _image_key(where, entry)
-            if self._own_ids and image not in table:
+            if self.lists_images and image not in table:
                 raise InputError(f"{where}: image_id {image:.80} is not in this file's 'images'")
             table.setdefault(image, (where, entry | {"id": entry.get("image_id")}))
             rows.setdefault(image, []).append(row)
@@ -40,8 +47,9 @@ class CocoResults:
         self._table, self._rows = list(table.values()), list(rows.values())
         images = [_image(*one, videos, bool(some)) for one, some in zip(self._table, self._rows)]
         self._first = min((one.frame for one in images if one.frame is not None), default=None)
+        self.first = min(1 if self._first is None else self._first, origins.COCO.frame)
         self._images = [
-            one._replace(frame=one.frame - 1) if one.frame and self._first else one
+            one if one.frame is None else one._replace(frame=one.frame - self.first)
             for one in images
         ]
 
@@ -52,18 +60,21 @@ class CocoResults:
         A plain list with no frame ids is one video, whose image ids are its frame numbers.
         """
         images, pictures = self._images, []
-        if not self._own_ids and all(i.frame is None and str(i.id).isdecimal() for i in images):
-            first = 0 if any(image.id == "0" for image in images) else 1
-            images = [image._replace(frame=int(str(image.id)) - first) for image in images]
+        if not self.lists_images and all(image.frame is None for image in images):
+            images = _numbered_by_id(images)
         for image, (where, entry) in zip(images, self._table):
-            width, height = (int(number(entry.get(s) or 0, s, where)) for s in ("width", "height"))
-            size = (width, height) if width and height else None
-            pictures.append(Picture(Path(image.file_name or ""), None, size, image.id, image.frame))
+            file, size = Path(image.file_name or ""), size_in(entry, where)
+            pictures.append(Picture(file, None, size, image.id, image.frame))
         moving = all(image.frame is not None for image in images)
         clips: dict[object, Clip] = {}
         for row in sorted(range(len(images)), key=lambda row: images[row].frame or 0):
             image = images[row]
-            name = image.video_name or image.video_id or image.file_name or self.path.stem
+            name = (
+                image.video_name
+                or image.video_id
+                or (not moving and image.file_name)
+                or self.path.stem
+            )
             clip = Clip(name, id=image.video_id)
             clips.setdefault(image.video_id if moving else row, clip).pictures.append(pictures[row])
         ids = list(dict.fromkeys([*self._names, *self._categories]))
@@ -72,35 +83,51 @@ class CocoResults:
         return Dataset(self.path, list(clips.values()), classes, moving, tuple(ids))
 
     def match(self, dataset: Dataset, notes: list[str] | None = None) -> list[list[Detections]]:
-        """The detections of each picture of each clip. What is left out is added to `notes`."""
-        notes = [] if notes is None else notes
-        found = self._detections(self._labels(dataset, notes))
-        rows: dict[Spot | None, list[int]] = {}
-        for spot, numbers in zip(self._spots(dataset, notes), self._rows):
-            rows.setdefault(spot, []).extend(row for row in numbers if found.labels[row] >= 0)
+        """The detections of each picture of each clip."""
+        placed = self.placed(dataset, [] if notes is None else notes)
+        nothing = Detections.none()
         return [
-            [found[np.array(rows.get((c, p), []), np.int64)] for p in range(len(clip.pictures))]
-            for c, clip in enumerate(dataset.clips)
+            [frames[n].detections if n in frames else nothing for n in range(len(clip.pictures))]
+            for clip, frames in zip(dataset.clips, placed)
         ]
+
+    def placed(self, dataset: Dataset, notes: list[str]) -> list[dict[int, Frame]]:
+        """For each clip, the file's images by their position. What is left out goes to `notes`."""
+        labels = self._labels(dataset, notes)
+        found = detections_of([_row(*entry) for entry in self._entries], labels)
+        if found.points is not None and np.nanmax(flags := found.points[..., 2]) == 2:
+            flags[:] = np.interp(flags, [0, 1, 2], [0, VISIBLE_CONFIDENCE / 2, 1])  # 1 is hidden
+        rows: dict[Spot, list[int]] = {}
+        images: dict[Spot, Entry] = {}
+        for spot, numbers, image in zip(self._spots(dataset, notes), self._rows, self._table):
+            if spot is not None:
+                rows.setdefault(spot, []).extend(row for row in numbers if labels[row] >= 0)
+                images[spot] = image
+        placed: list[dict[int, Frame]] = [{} for _ in dataset.clips]
+        for (sequence, position), (where, entry) in sorted(images.items()):
+            some = found[np.array(rows[sequence, position], np.int64)]
+            time = entry["time"] if isinstance(entry.get("time"), float) else None
+            size = size_in(entry, where) if self.lists_images else None
+            placed[sequence][position] = Frame(sequence, position, None, some, 0, size, time=time)
+        return placed
+
+    def place(self, row: int) -> str:
+        return self._entries[row][0]
 
     def _spots(self, dataset: Dataset, notes: list[str]) -> list[Spot | None]:
         own = dataset.path == self.path
-        spots = join_images(self._images, dataset, self._own_ids and not own)
+        spots = join_images(self._images, dataset, self.lists_images and not own)
         if outside := spots.count(None):
             notes.append(f"{outside:,} images of {self.path} are not labelled, and were left out.")
-        missing = sum(len(clip.pictures) for clip in dataset.clips) - len(spots) + outside
-        if self._own_ids and missing > 0:
-            notes.append(
-                f"{missing:,} labelled images are not listed in {self.path},"
-                " so nothing counts as found in them."
-            )
-        if self._first and not own and not self._own_ids and self._images[0].id is None:
+        if self._first and not own and not self.lists_images and self._images[0].id is None:
             notes.append(f"{self.path} has no frame 0, so its frames were taken to count from 1.")
         return spots
 
     def _labels(self, dataset: Dataset, notes: list[str]) -> Array:
         """The data set's label for each detection, or -1 if it has no such class."""
         classes, used = dataset.classes or (), list(dict.fromkeys(self._categories))
+        if dataset.any_class:
+            return np.zeros(len(self._categories), np.int64)
         labels = {one: label for label, one in enumerate(dataset.class_ids or ())}
         same_ids = all(
             one in labels and canonical_name(name) == canonical_name(classes[labels[one]])
@@ -153,16 +180,30 @@ class CocoResults:
         notes.append(f"The category ids of {self.path} were read in order: {first_few(pairs)}.")
         return fitting[0]
 
-    def _detections(self, labels: Array) -> Detections:
-        tracks = [entry.get("track_id", entry.get("instance_id")) for _, entry in self._entries]
-        return Detections(
-            np.reshape([box(*entry) for entry in self._entries], (-1, 4)),
-            [number(field(e, where, "score"), "score", where) for where, e in self._entries],
-            labels,
-            rows=np.arange(len(labels)),
-            ids=_track_numbers(tracks),
-            keypoints=_keypoints(self._entries),
-        )
+
+def box_key(entry: dict[str, Any]) -> str:
+    """AlphaPose calls COCO's `bbox` just `box`."""
+    return "box" if "bbox" not in entry and "box" in entry else "bbox"
+
+
+def _row(where: str, entry: dict[str, Any]) -> Row:
+    return Row(
+        where,
+        box(where, {"bbox": entry.get(box_key(entry))}),
+        number(field(entry, where, "score"), "score", where),
+        track=entry.get("track_id", entry.get("instance_id")),
+        points=_points(where, entry),
+        segmentation=entry.get("segmentation"),
+    )
+
+
+def _numbered_by_id(images: list[ResultImage]) -> list[ResultImage]:
+    names = [name for image in images if (name := NUMBERED.fullmatch(str(image.id)))]
+    numbers = [int(name[2]) for name in names]
+    if len(set(numbers)) < len(images) or len({name[1] for name in names}) > 1:
+        return images
+    first = min([origins.COCO.frame, *numbers])
+    return [image._replace(frame=frame - first) for image, frame in zip(images, numbers)]
 
 
 def _image_key(where: str, entry: dict[str, Any]) -> str:
@@ -176,11 +217,7 @@ def _image(
 ) -> ResultImage:
     image, video = (None if entry.get(s) is None else key(entry[s]) for s in ("id", "video_id"))
     frame = entry.get("frame_id", entry.get("frame_index"))
-    if frame is not None:
-        frame = whole_number(frame, "frame_id", where)
-        if frame < 0:
-            raise InputError(f"{where}: frames count from 0 or 1; got {frame}")
-        check_limit(frame, MAX_FRAMES, "frames", where)
+    frame = None if frame is None else frame_number(frame, "frame_id", where)
     about = videos[video][1] if video in videos else {}
     video_name = str(about.get("name") or about.get("file_name") or "") or None
     file_name = str(entry.get("file_name") or "") or None
@@ -189,24 +226,12 @@ def _image(
     return ResultImage(where, image, file_name, video, video_name, frame, has_results)
 
 
-def _track_numbers(tracks: list[Any]) -> Array | None:
-    if all(track is None for track in tracks):
+def _points(where: str, entry: dict[str, Any]) -> Array | None:
+    """The third number of a point is a confidence or COCO's flag. `keypoint_scores` replace it."""
+    values, scores = entry.get("keypoints"), entry.get("keypoint_scores")
+    if not isinstance(values, list) or not values or len(values) % 3:
         return None
-    keys = ["-1" if track is None else key(track) for track in tracks]
-    if all(one == "-1" or (one.isdecimal() and len(one) < 19) for one in keys):
-        return np.array(list(map(int, keys)), np.int64)
-    numbers = {"-1": -1}
-    return np.array([numbers.setdefault(one, len(numbers)) for one in keys], np.int64)
-
-
-def _keypoints(results: list[Entry]) -> Array | None:
-    """The keypoints with a confidence for each, if all detections have the same number of them."""
-    lists = [entry.get("keypoints") for _, entry in results]
-    lengths = {len(one) if isinstance(one, list) else 0 for one in lists}
-    if len(lengths) != 1 or not max(lengths) or max(lengths) % 3:
-        return None
-    values = [[number(v, "keypoints", where) for v in e["keypoints"]] for where, e in results]
-    points = np.reshape(values, (len(results), -1, 3))
-    if points[..., 2].max() == 2:  # COCO's flags: 1 is hidden and 2 is visible
-        points[..., 2] = np.interp(points[..., 2], [0, 1, 2], [0, VISIBLE_CONFIDENCE / 2, 1])
+    points = np.reshape([number(value, "keypoints", where) for value in values], (-1, 3))
+    if isinstance(scores, list) and len(scores) == len(points):
+        points[:, 2] = [number(score, "keypoint_scores", where) for score in scores]
     return points

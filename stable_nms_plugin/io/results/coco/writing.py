@@ -19,24 +19,26 @@ from typing import Any, TextIO
 import numpy as np
 from pycocotools import mask as coco_mask
 
-from ...core.boxes import Array, Size
-from ...core.detections import Detections, located, visible_points
-from ...core.frames import Frame
-from ...core.masks import to_rle
-from ...core.skeletons import skeleton_of
-from ..dataset import Clip
-from ..syntax import origins
-from .writing import (
+from ....core.boxes import Array, Size
+from ....core.detections import Detections, located, visible_points
+from ....core.frames import Frame
+from ....core.skeletons import skeleton_of
+from ...dataset import Clip
+from ...syntax import origins
+from ..writing import (
     PIXEL_DECIMALS,
     SCORE_DECIMALS,
     Writer,
     corner_and_size,
     labels_of,
+    objects_of,
     rounded,
+    segmentations_of,
     time_of,
 )
 
 _HIDDEN, _VISIBLE = 1, 2
+_PLACE = {"id", "image_id", "video_id", "frame_id"}
 _TABLES = ('"videos"', '"categories"')
 _ANNOTATION = re.compile(r'\{"id": \d+, "image_id": (\d+), "video_id": (\d+), (.*\})')
 _IMAGE = re.compile(r'\{"id": (\d+), (.*), "video_id": (\d+), (.*\})')
@@ -60,6 +62,7 @@ class CocoWriter(Writer):
         if len(found) and found.points is not None:
             self._point_count = found.points.shape[1]
         for entry in coco_entries(found, frame.size):
+            entry = {name: value for name, value in entry.items() if name not in _PLACE}
             rest = json.dumps(place | entry | {"iscrowd": 0})[1:]
             self._lists.add_annotation(self._lists.images, 1, rest)
 
@@ -82,14 +85,15 @@ def coco_entries(found: Detections, size: Size | None) -> list[dict[str, Any]]:
     if found.ids is not None:
         columns["track_id"] = found.ids.astype(int).tolist()
     if (points := found.points) is not None:
-        columns["keypoints"] = _keypoints(points)
+        columns["keypoints"] = keypoint_lists(points)
         columns["num_keypoints"] = located(points).sum(1).tolist()
         if points.shape[2] == 3:
             columns["keypoint_scores"] = rounded(np.nan_to_num(points[..., 2]), SCORE_DECIMALS)
-    if (masks := found.get("masks")) is not None and size:
-        columns["segmentation"] = [to_rle(*pair, size) for pair in zip(masks, found.boxes)]
-        columns["area"] = [int(coco_mask.area(mask)) for mask in columns["segmentation"]]
-    return [dict(zip(columns, values)) for values in zip(*columns.values())]
+    entries = objects_of(columns, found)
+    for entry, mask in zip(entries, segmentations_of(found, size)):
+        if mask:
+            entry |= {"segmentation": mask, "area": int(coco_mask.area(mask))}
+    return entries
 
 
 def join_coco(parts: Iterable[Path], file: TextIO) -> None:
@@ -166,7 +170,7 @@ def _entries(lines: Iterable[str], form: re.Pattern[str]) -> Iterator[tuple[str,
     return (match.groups() for match in matches if match)
 
 
-def _keypoints(points: Array) -> list[list[float]]:
+def keypoint_lists(points: Array) -> list[list[float]]:
     """`x, y, visibility` for each point in turn, where a point with no position is `0, 0, 0`."""
     triples = np.dstack([points[..., :2], np.where(visible_points(points), _VISIBLE, _HIDDEN)])
     triples[~located(points)] = 0
