@@ -23,6 +23,8 @@ from ..io.results.timing import frames_at, lower_rate_note, positions_near, samp
 from ..io.results.yolo import yolo_files
 from ..io.syntax.mot_rows import NO_VALUE
 from ..measures.stability import Scoring
+from .classes import Labels, chosen_labels, with_labels
+from .options import Names
 
 # No track survives this many empty frames, so the rest of a longer gap changes no figure.
 _LONGEST_GAP = 100
@@ -48,7 +50,11 @@ class ResultFiles:
 
 
 def read_result_files(
-    truth: Path | None, detections: Sequence[Path], scoring: Scoring, size: Size | None = None
+    truth: Path | None,
+    detections: Sequence[Path],
+    scoring: Scoring,
+    size: Size | None = None,
+    only: Names | None = None,
 ) -> ResultFiles:
     """`size` is that of the pictures, for files whose boxes are fractions of it."""
     names = [path.name for path in detections]
@@ -64,7 +70,7 @@ def read_result_files(
     notes: list[str] = []
     if truth is None:
         _refuse_matching_options(scoring, "there are no labels to match. Give them with --truth")
-        runs = _named(names, _unlabelled_runs(detections, size, notes), scoring, notes)
+        runs = _named(names, _unlabelled_runs(detections, size, only, notes), scoring, notes)
         return ResultFiles(runs, None, True, files, notes)
     dataset = _read_labels(truth)
     notes += dataset.notes
@@ -73,7 +79,10 @@ def read_result_files(
         notes.append(f"{truth} has no video ids, so only accuracy can be measured.")
     elif not dataset.tracked:
         _refuse_matching_options(scoring, f"{truth} has no tracks")
-    labelled = (_labelled_frames(path, dataset, size, notes) for path in detections)
+    if only is not None and dataset.any_class:
+        raise InputError(f"--only cannot take effect, because the objects of {truth} have no class")
+    labels = chosen_labels(only, dataset.classes)
+    labelled = (_chosen(_labelled_frames(one, dataset, size, notes), labels) for one in detections)
     return ResultFiles(
         _named(names, labelled, scoring, notes),
         dataset.classes,
@@ -125,6 +134,19 @@ def _named(
         del frames  # so that two files are never in memory together
 
 
+def _chosen(frames: list[Frame], labels: Labels) -> list[Frame]:
+    if labels is None:
+        return frames
+    return [
+        replace(
+            frame,
+            truth=frame.truth and with_labels(frame.truth, labels),
+            detections=with_labels(frame.detections, labels),
+        )
+        for frame in frames
+    ]
+
+
 def _labelled_frames(
     path: Path, dataset: Dataset, size: Size | None, notes: list[str]
 ) -> list[Frame]:
@@ -169,7 +191,7 @@ def _with_labels(
 
 
 def _unlabelled_runs(
-    paths: Sequence[Path], size: Size | None, notes: list[str]
+    paths: Sequence[Path], size: Size | None, only: Names | None, notes: list[str]
 ) -> Iterator[list[Frame]]:
     """Line the files up frame by frame, so that each can be compared with the first."""
     classes: dict[str, int] = {}
@@ -193,7 +215,13 @@ def _unlabelled_runs(
         for run, frames in zip(lined_up, counted):
             filled = zip(positions, frames_at(frames, [indices[n] for n in positions]))
             run += (replace(frame, sequence=sequence, index=n) for n, frame in filled)
-    yield from lined_up
+    names = {label: name for name, label in classes.items()}
+    labels = None
+    if only is not None:
+        last = max(f.detections.labels.max(initial=0) for run in lined_up for f in run)
+        known = [names.get(n, unnamed_class(n)) for n in range(max(last, *names, 0) + 1)]
+        labels = chosen_labels(only, known)
+    yield from (_chosen(frames, labels) for frames in lined_up)
 
 
 Version = tuple[ResultFile, list[Frame]]  # one video, as one file has it

@@ -114,12 +114,24 @@ def test_a_message_names_a_wrong_join(tmp_path, key, cause):
     assert cause in runs_of(truth, saved(tmp_path / "r.json", json.dumps(found)))[1][-1]
 
 
-def test_a_real_tracker_fits_as_it_is_and_a_shift_of_it_is_named(data, tmp_path):
+def test_a_real_tracker_raises_no_doubt_but_real_labels_that_are_a_frame_late_do(data, tmp_path):
     truth = data / "mot/MOT16-11"
-    rows = np.loadtxt(truth / "results.txt", delimiter=",")
-    np.savetxt(tmp_path / "late.txt", rows[rows[:, 0] < 900] + np.eye(10)[0])
+    rows = np.loadtxt(truth / "gt/gt.txt", delimiter=",")
+    late = rows[(rows[:, 0] < 900) & (rows[:, 7] == 1), :7] + np.eye(7)[0]
+    np.savetxt(tmp_path / "late.txt", late)
     _, notes = runs_of(truth, truth / "results.txt", tmp_path / "late.txt")
     assert len(notes) == 1 and "late.txt" in notes[0] and "one frame earlier" in notes[0]
+
+
+@pytest.mark.parametrize("labelled", [False, True])
+def test_only_keeps_some_classes(tmp_path, labelled):
+    found = [Detections([[0, 0, 9, 9], [20, 0, 29, 9]], [1, 1], [0, 1], ids=[1, 2])] * 2
+    path = written(tmp_path / "r.xml", found, ["person", "car"])
+    ((_, frames),) = read_result_files(
+        path if labelled else None, [path], Scoring(), only="car"
+    ).runs
+    assert frames[0].detections.boxes.tolist() == [[20, 0, 29, 9]]
+    assert not labelled or frames[0].truth.labels.tolist() == [1]
 
 
 def test_frames_with_no_rows_cost_nothing(tmp_path):

@@ -7,7 +7,10 @@ from stable_nms_plugin import VideoStabilizer
 from stable_nms_plugin.api.smoothing import smooth
 from stable_nms_plugin.core.detections import Detections
 from stable_nms_plugin.core.errors import InputError
-from stable_nms_plugin.io.results.writers import coco_writer
+from stable_nms_plugin.core.masks import paste_mask
+from stable_nms_plugin.io.results.formats import open_results
+from stable_nms_plugin.io.results.segmentations import with_masks
+from tests.io.results import BY_SUFFIX, shared_coco, written
 from tests.io.test_mot import saved
 
 LENGTH, MISSED = 30, 14
@@ -50,10 +53,10 @@ def expected(delay):
 
 @pytest.mark.parametrize(("delay", "first"), [(0, 1), (5, 0)])
 def test_mot_rows_get_the_stabilisers_boxes_and_an_id(tmp_path, delay, first):
-    written = table(smoothed(tmp_path, rows(first=first), delay=delay))
-    assert written[:, 0].tolist() == list(range(first, first + LENGTH))
-    assert set(written[:, 1]) == {1}
-    assert written[:, 2:6] - [1, 1, 0, 0] == pytest.approx(expected(delay), abs=1e-3)
+    result = table(smoothed(tmp_path, rows(first=first), delay=delay))
+    assert result[:, 0].tolist() == list(range(first, first + LENGTH))
+    assert set(result[:, 1]) == {1}
+    assert result[:, 2:6] - [1, 1, 0, 0] == pytest.approx(expected(delay), abs=1e-3)
 
 
 def test_a_tables_header_ids_and_other_columns_are_kept(tmp_path):
@@ -67,14 +70,14 @@ def test_a_tables_header_ids_and_other_columns_are_kept(tmp_path):
 
 @pytest.mark.parametrize("score", [-1, 0])
 def test_a_tracker_that_gives_no_scores(tmp_path, score):
-    written = table(smoothed(tmp_path, rows(id=12, score=score), delay=3))
-    assert written[:, [1, 6]].tolist() == [[12, score]] * LENGTH
+    result = table(smoothed(tmp_path, rows(id=12, score=score), delay=3))
+    assert result[:, [1, 6]].tolist() == [[12, score]] * LENGTH
 
 
 def test_confidence_and_size_apply_to_the_output(tmp_path):
     assert smoothed(tmp_path, rows(score=0.2), confidence=0.5) == ""
-    written = table(smoothed(tmp_path, rows(), size=(130, 200)))
-    assert written[:, 2] - 1 + written[:, 4] == pytest.approx(130, abs=0.01)
+    result = table(smoothed(tmp_path, rows(), size=(130, 200)))
+    assert result[:, 2] - 1 + result[:, 4] == pytest.approx(130, abs=0.01)
 
 
 def test_fractions_of_the_picture_keep_their_precision(tmp_path):
@@ -83,17 +86,16 @@ def test_fractions_of_the_picture_keep_their_precision(tmp_path):
 
 
 def test_a_long_gap_costs_nothing_and_ends_a_track(tmp_path):
-    written = table(smoothed(tmp_path, "1,-1,1,1,5,5,1\n1000000,-1,1,1,5,5,1\n", hold=0))
-    assert written[:, :2].tolist() == [[1, 1], [1_000_000, 2]]
+    result = table(smoothed(tmp_path, "1,-1,1,1,5,5,1\n1000000,-1,1,1,5,5,1\n", hold=0))
+    assert result[:, :2].tolist() == [[1, 1], [1_000_000, 2]]
 
 
 def test_our_own_json_keeps_its_tables_and_smooths_keypoints(tmp_path):
-    source = tmp_path / "in.json"
-    with source.open("w") as file, coco_writer(file, ["cat", "dog"]) as writer:
-        for video in "ab":
-            for n, box in enumerate(BOXES):
-                found = Detections([box], [0.9], [1], ids=[40], keypoints=[[box[:2], [0, 0]]])
-                writer.write(video, n, found[: int(n in SEEN)], (640, 480))
+    frames = [
+        Detections([box], [0.9], [1], ids=[40], keypoints=[[box[:2], [0, 0]]])[: int(n in SEEN)]
+        for n, box in enumerate(BOXES)
+    ]
+    source = shared_coco(tmp_path / "in.json", {"a": frames, "b": frames}, ["cat", "dog"])
     before = json.loads(source.read_text())
     after = json.loads(smoothed(tmp_path, source.read_text(), "in.json", delay=5))
     entries = after.pop("annotations")
@@ -121,6 +123,113 @@ def test_a_plain_list_of_results(tmp_path, place):
     assert [e["bbox"] for e in entries] == pytest.approx(expected(5), abs=1e-3)
     for n, entry in enumerate(entries):
         assert entry.items() >= (place(n) | {"category_id": 3, "mine": "kept"}).items()
+
+
+def test_a_regular_step_is_a_lower_rate(tmp_path):
+    text = "".join(f"{1 + 10 * n},-1,{50 + 4 * n},20,40,80,0.9\n" for n in range(26) if n != 9)
+    result = table(smoothed(tmp_path, text, delay=5))
+    assert result[:, :2].tolist() == [[1 + 10 * n, 1] for n in range(26)]
+
+
+def test_ids_count_from_1_and_boxes_that_leave_the_picture_are_dropped(tmp_path):
+    text = "".join(
+        f"{n},-1,1,100,20,20,0.1\n{n},-1,{100 + 10 * n},20,40,40,0.9\n" for n in range(1, 16)
+    )
+    result = table(smoothed(tmp_path, text, size=(200, 200), confidence=0.5))
+    assert set(result[:, 1]) == {1} and result[:, 4].min() > 0 and len(result) < 12
+
+
+def test_lag_is_reported(tmp_path):
+    source = saved(tmp_path / "in.txt", "".join(f"{n},1,{5 * n},1,40,80,1\n" for n in range(1, 40)))
+    assert abs(smooth(source, tmp_path / "out.txt").lag) < 0.3
+
+
+def walker():
+    """Shaking keypoints, and a disc whose outline shakes."""
+    rng, grid = np.random.default_rng(1), np.hypot(*np.mgrid[-1:1:28j, -1:1:28j])
+    for n, box in enumerate(BOXES):
+        points = np.dstack([rng.normal(120, 1, (1, 5, 2)), np.full((1, 5), 0.8)])
+        mask = np.float16([grid < 0.7 + 0.1 * (n % 2)])
+        yield Detections([box], [0.9], [1], ids=[3], keypoints=points, masks=mask)[: int(n in SEEN)]
+
+
+@pytest.mark.parametrize("source", BY_SUFFIX)
+def test_each_format_becomes_each_other(tmp_path, source):
+    path = written(tmp_path / f"in{source}", list(walker()), ["cat", "dog"])
+    outputs = {end: open_results(smooth(path, tmp_path / f"out{end}").path) for end in BY_SUFFIX}
+    own = Detections.concatenate([frame.detections for frame in outputs[source].frames[0]])
+    assert own.boxes.std(0).max() < BOXES.std(0).min() and own.ids.tolist() == [3] * LENGTH
+    for end, file in outputs.items():
+        found = Detections.concatenate([frame.detections for frame in file.frames[0]])
+        assert found.boxes == pytest.approx(own.boxes, abs=2e-3) and set(found.ids) == {3}
+        assert file.class_numbers[found.labels[0]] == 1
+        assert ".txt" in (source, end) or file.classes[found.labels[0]] == "dog"
+        if not {source, end} & {".txt", ".xml"}:
+            assert found.points[..., :2].std(0).mean() < 0.7 and found.points[0, 0, 2] == 0.8
+            assert [f.time for f in file.frames[0]] == pytest.approx(np.arange(LENGTH) / 20)
+
+
+@pytest.mark.parametrize("suffix", [".json", ".jsonl"])
+def test_masks_are_steadied(tmp_path, suffix):
+    def change(path):
+        found = [with_masks(f.detections, 64, str) for f in open_results(path).frames[0][:MISSED]]
+        masks = np.array([paste_mask(d.masks[0], d.boxes[0], (640, 480)) for d in found])
+        return (masks[1:] ^ masks[:-1]).sum() / masks.sum()
+
+    path = written(tmp_path / f"in{suffix}", list(walker()))
+    assert change(smooth(path, tmp_path / f"out{suffix}").path) < 0.8 * change(path)
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".json", ".jsonl", ".xml"])
+def test_unknown_columns_reach_the_other_formats(tmp_path, suffix):
+    text = rows("{frame},{x},{y},{w},{h},=A1,007,-2.5")
+    source = saved(tmp_path / "in.tsv", f"frame,x,y,w,h,filename,badge,speed\n{text}")
+    file = open_results(smooth(source, tmp_path / f"out{suffix}", fps=10).path)
+    extras = file.extras(0, 0)
+    assert (extras["filename"], extras["badge"], float(extras["speed"])) == ("=A1", "007", -2.5)
+    assert suffix == ".xml" or file.frames[0][5].time == 0.5
+    assert suffix != ".csv" or ",'=A1," in file.path.read_text()
+
+
+def test_poses_as_alphapose_writes_them(tmp_path):
+    given = [
+        {"image_id": f"{n:03}.jpg", "category_id": 1, "score": 2.9, "idx": [0.0]}
+        | {"box": [x, y, r - x, b - y], "keypoints": [x, y, 0.9]}
+        for n, (x, y, r, b) in zip(SEEN, BOXES[SEEN])
+    ]
+    entries = json.loads(smoothed(tmp_path, json.dumps(given), "in.json"))
+    assert [entry["image_id"] for entry in entries] == [f"{n:03}.jpg" for n in range(LENGTH)]
+    assert entries[0].keys() == given[0].keys() | {"track_id"}
+    assert np.std([entry["keypoints"][0] for entry in entries]) < BOXES[:, 0].std() * 0.8
+
+
+def test_the_keys_of_a_json_sink_are_kept(tmp_path):
+    given = [
+        dict(zip(["x_min", "y_min", "x_max", "y_max"], BOXES[n]))
+        | {"class_id": 2, "confidence": "", "tracker_id": "", "frame_no": n, "zone": "door"}
+        for n in SEEN
+    ]
+    entries = json.loads(smoothed(tmp_path, json.dumps(given), "in.json"))
+    values = [
+        [e[name] for name in ("frame_no", "tracker_id", "confidence", "zone")] for e in entries
+    ]
+    assert values == [[n, 1, "", "door"] for n in range(LENGTH)]
+
+
+def test_a_folder_of_ultralytics_files_needs_a_size(tmp_path):
+    for n in range(1, 5):
+        saved(tmp_path / f"labels/clip_{n}.txt", "2 0.3 0.5 0.2 0.6 0.9 7\n")
+    with pytest.raises(InputError, match="--size"):
+        smooth(tmp_path / "labels", tmp_path / "out.txt")
+    done = smooth(tmp_path / "labels", tmp_path / "out.txt", size=(100, 50))
+    assert table(done.path.read_text())[3, :8] == pytest.approx([4, 7, 21, 11, 20, 30, 0.9, 2])
+
+
+def test_several_videos_keep_their_format(tmp_path):
+    source = shared_coco(tmp_path / "in.json", dict.fromkeys("ab", [Detections.none()]))
+    for name, message in ("out.csv", "only for one video"), ("out.dat", "must end in"):
+        with pytest.raises(InputError, match=message):
+            smooth(source, tmp_path / name)
 
 
 def test_no_file_is_lost(tmp_path):
@@ -151,8 +260,9 @@ def test_no_file_is_lost(tmp_path):
             {},
             "line 30: id 1 appears twice",
         ),
-        (json.dumps([TRACKED] * 2), "in.json", {}, r"results\[1\]: its frame already has"),
+        (json.dumps([TRACKED] * 2), "in.json", {}, r"results\[1\]: id 4 appears twice"),
         ("1,1,1,1,5,5", "in.txt", {"confidence": 0.5}, "has no scores"),
+        ('{"frame": 1, "time": 0, "detections": []}', "in.jsonl", {"fps": 5}, "its own times"),
         (rows(), "in.txt", {"delay": -1}, "delay must be"),
         ('{"images": [{"id": 1}], "annotations": []}', "in.json", {}, "video_id and a frame_id"),
     ],

@@ -12,12 +12,12 @@ from stable_nms_plugin.engine.result_files import read_result_files
 from stable_nms_plugin.io.discover import read_dataset
 from stable_nms_plugin.io.labels.coco import CocoFile
 from stable_nms_plugin.io.media.images import read_image
-from stable_nms_plugin.io.results.writers import coco_writer, write_mot_frame
 from stable_nms_plugin.measures.accuracy import accuracy
 from stable_nms_plugin.measures.stability import Scoring, stability
 from stable_nms_plugin.sequences import FOUR_FRAMES, FrameSequence
 from tests.io import layouts
 from tests.io.layouts import CLASSES, LABELS, LAYOUTS, OTHER
+from tests.io.results import written
 
 
 def labels_of(dataset):
@@ -167,17 +167,11 @@ def test_tracks_give_the_same_figures_in_mot_coco_and_cvat(tmp_path):
     tracks = "".join(f'<track label="person">{one}</track>' for one in boxes.values())
     cvat = layouts.cvat(tmp_path / "gt.xml", tracks)
 
-    rng, results = np.random.default_rng(0), [tmp_path / "found.txt", tmp_path / "found.json"]
-    with (
-        results[0].open("w") as text,
-        results[1].open("w") as file,
-        coco_writer(file, ["person"]) as writer,
-    ):
-        for frame in range(8):
-            exact = np.array([[x, 0, x + 20, 30] for n, _, x in places if n == frame])
-            found = Detections(exact + rng.integers(-2, 3, exact.shape), rng.random(len(exact)))
-            write_mot_frame(text, frame, found)
-            writer.write("clip.mp4", frame, found, (200, 50))
+    rng, found = np.random.default_rng(0), []
+    for frame in range(8):
+        exact = np.array([[x, 0, x + 20, 30] for n, _, x in places if n == frame])
+        found.append(Detections(exact + rng.integers(-2, 3, exact.shape), rng.random(len(exact))))
+    results = [written(tmp_path / f"found.{end}", found, ["person"]) for end in ("txt", "json")]
     first, *others = (
         (stability(frames)["SE"], stability(frames)["N"], accuracy(frames)["AP"])
         for truth in (mot, coco, cvat)

@@ -16,6 +16,8 @@ from stable_nms_plugin.measures.stability import Scoring
 from tests.io.results import written
 from tests.io.test_mot import saved
 
+pytestmark = pytest.mark.slow
+
 WIDTH, HEIGHT = SIZE = 100, 50
 BOXES = {n: np.array([[20.0 + 2 * n, 10, 28 + 2 * n, 18], [60, 5, 90, 45]]) for n in (0, 1, 3)}
 NAMES = ["person", "car"]

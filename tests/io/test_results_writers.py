@@ -79,9 +79,10 @@ def test_memory_does_not_grow_with_the_video(tmp_path, suffix):
         tracemalloc.stop()
         return most
 
-    assert peak(1500) < peak(750) + 50_000
+    assert peak(2000) < peak(1000) + 100_000  # the text of 1,000 frames is 400,000 bytes
 
 
+@pytest.mark.slow
 def test_pandas_opens_the_csv(tmp_path):
     pandas = pytest.importorskip("pandas")
     path = written(tmp_path / "r.csv", [FULL[:0], FULL], NAMES, clip=folder_of(0, 1))

@@ -28,6 +28,7 @@ from .writing import (
     rounded,
 )
 
+_NAMED_FORMATS = (".txt", ".json", ".csv", ".xml", ".jsonl")
 _ABOUT_THE_FRAME = re.compile(r"time|timestamp|file_?name", re.IGNORECASE)
 
 
@@ -80,7 +81,7 @@ class TableResults(ResultFile):
         }
 
     def can_rewrite(self, suffix: str) -> bool:
-        return suffix == self.path.suffix.lower()
+        return suffix == self.path.suffix.lower() or suffix not in _NAMED_FORMATS
 
     def rewrite(self, file: TextIO, videos: Iterable[Iterable[Frame]]) -> None:
         file.writelines(f"{line}\n" for line in self._table.preamble.values())

@@ -1,14 +1,14 @@
 """Masks in COCO's forms, which are run lengths or polygons, as the masks of `Detections`."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 from PIL import Image, ImageDraw
 from pycocotools import mask as coco_mask
 
-from ...core.boxes import Array
+from ...core.boxes import Array, Size
 from ...core.detections import Detections
 from ...core.errors import MAX_PIXELS, InputError
 
@@ -32,6 +32,15 @@ def with_masks(found: Detections, cells: int, place: Callable[[int], str]) -> De
                 f" ({error})"
             ) from error
     return found.with_values(segmentations=None, masks=masks)
+
+
+def mask_size(frames: Iterable[Detections]) -> Size | None:
+    """The picture's size, if the first mask is in run lengths, which state it."""
+    masks = (mask for one in frames if "segmentations" in one.fields for mask in one.segmentations)
+    match next(filter(None, masks), None):
+        case {"size": [int(height), int(width)]}:
+            return width, height
+    return None
 
 
 def _from_runs(rle: Any, box: Array, cells: int) -> Image.Image:
