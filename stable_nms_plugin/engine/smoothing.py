@@ -73,12 +73,11 @@ class Smoothing:
         size = options["size"] or mask_size(frame.detections for frame in given)
         for position, frame in self._frames(given):
             frame = replace(frame, size=frame.size or size)
-            if frame.size:
-                found = with_masks(frame.detections, _MASK_CELLS, results.place)
-            else:
-                found = frame.detections
-                if "segmentations" in found.fields:
-                    results.notes.append(_NO_SIZE)
+            found = frame.detections
+            if "segmentations" in found.fields and frame.size:
+                found = with_masks(found, _MASK_CELLS, results.place)
+            elif "segmentations" in found.fields:
+                results.notes.append(_NO_SIZE)
             seen = replace(frame, index=position, detections=scores.usable(found), size=limits)
             yield from driver.add(frame, seen)
         yield from driver.flush()
@@ -112,7 +111,7 @@ class _Scores:
         low, high = (scores.min(), scores.max()) if len(scores) else (1, 1)
         self._absent = low == high <= 0
         self._shift = 1 - low if self._absent else max(-low, 0)
-        self.shown = SHOWN_CONFIDENCE if 0 <= low and SHOWN_CONFIDENCE < high <= 1 else None
+        self.shown = SHOWN_CONFIDENCE if low >= 0 and SHOWN_CONFIDENCE < high <= 1 else None
 
     def usable(self, found: Detections) -> Detections:
         return found.with_values(scores=found.scores + self._shift)

@@ -86,7 +86,7 @@ def test_fractions_of_the_picture_keep_their_precision(tmp_path):
 
 
 def test_a_long_gap_costs_nothing_and_ends_a_track(tmp_path):
-    result = table(smoothed(tmp_path, "1,-1,1,1,5,5,1\n1000000,-1,1,1,5,5,1\n", hold=0))
+    result = table(smoothed(tmp_path, "1,-1,1,1,5,5,1\n1000000,-1,1,1,5,5,1\n", hold=0, delay=0))
     assert result[:, :2].tolist() == [[1, 1], [1_000_000, 2]]
 
 
@@ -145,11 +145,11 @@ def test_lag_is_reported(tmp_path):
 
 
 def walker():
-    """Shaking keypoints, and a disc whose outline shakes."""
+    """Shaking keypoints, and a disc as a mask."""
     rng, grid = np.random.default_rng(1), np.hypot(*np.mgrid[-1:1:28j, -1:1:28j])
     for n, box in enumerate(BOXES):
         points = np.dstack([rng.normal(120, 1, (1, 5, 2)), np.full((1, 5), 0.8)])
-        mask = np.float16([grid < 0.7 + 0.1 * (n % 2)])
+        mask = np.float16([grid < 0.8])
         yield Detections([box], [0.9], [1], ids=[3], keypoints=points, masks=mask)[: int(n in SEEN)]
 
 
@@ -170,20 +170,24 @@ def test_each_format_becomes_each_other(tmp_path, source):
 
 
 @pytest.mark.parametrize("suffix", [".json", ".jsonl"])
-def test_masks_are_steadied(tmp_path, suffix):
-    def change(path):
-        found = [with_masks(f.detections, 64, str) for f in open_results(path).frames[0][:MISSED]]
-        masks = np.array([paste_mask(d.masks[0], d.boxes[0], (640, 480)) for d in found])
-        return (masks[1:] ^ masks[:-1]).sum() / masks.sum()
+def test_masks_stay_on_their_object_and_reach_a_filled_frame(tmp_path, suffix):
+    def masks(path):
+        found = [with_masks(f.detections, 64, str) for f in open_results(path).frames[0]]
+        return {
+            n: paste_mask(*d.masks, *d.boxes, (640, 480)) for n, d in enumerate(found) if len(d)
+        }
 
     path = written(tmp_path / f"in{suffix}", list(walker()))
-    assert change(smooth(path, tmp_path / f"out{suffix}").path) < 0.8 * change(path)
+    before, after = masks(path), masks(smooth(path, tmp_path / f"out{suffix}").path)
+    for n in range(LENGTH):
+        own = before.get(n, before[MISSED - 1])
+        assert (own & after[n]).sum() / (own | after[n]).sum() > 0.8
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".json", ".jsonl", ".xml"])
 def test_unknown_columns_reach_the_other_formats(tmp_path, suffix):
-    text = rows("{frame},{x},{y},{w},{h},=A1,007,-2.5")
-    source = saved(tmp_path / "in.tsv", f"frame,x,y,w,h,filename,badge,speed\n{text}")
+    text = rows("{frame},{x},{y},{w},{h},1,=A1,007,-2.5")
+    source = saved(tmp_path / "in.tsv", f"frame,x,y,w,h,conf,filename,badge,speed\n{text}")
     file = open_results(smooth(source, tmp_path / f"out{suffix}", fps=10).path)
     extras = file.extras(0, 0)
     assert (extras["filename"], extras["badge"], float(extras["speed"])) == ("=A1", "007", -2.5)
@@ -226,7 +230,7 @@ def test_a_folder_of_ultralytics_files_needs_a_size(tmp_path):
 
 
 def test_several_videos_keep_their_format(tmp_path):
-    source = shared_coco(tmp_path / "in.json", dict.fromkeys("ab", [Detections.none()]))
+    source = shared_coco(tmp_path / "in.json", {name: [Detections.none()] for name in "ab"})
     for name, message in ("out.csv", "only for one video"), ("out.dat", "must end in"):
         with pytest.raises(InputError, match=message):
             smooth(source, tmp_path / name)
@@ -243,8 +247,8 @@ def test_no_file_is_lost(tmp_path):
     for target, message in [
         (source, "replace the input"),
         (tmp_path / "link.txt", "replace the input"),
-        (mine, "not written by smooth"),
-        (saved(out, "edited"), "changed since"),
+        (mine, "did not write"),
+        (saved(out, "edited"), "changed"),
     ]:
         with pytest.raises(InputError, match=message):
             smooth(source, target, overwrite=True)

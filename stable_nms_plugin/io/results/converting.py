@@ -15,9 +15,7 @@ from ..dataset import unnamed_class
 from ..syntax.mot_rows import NO_VALUE
 from .csv import CsvWriter
 from .reading import ResultFile
-from .writing import Writer
-
-_MOST_CLASSES = 100_000  # a larger number is an id, and not a place in a list of classes
+from .writing import MOST_CLASSES, Writer
 
 
 def convert(results: ResultFile, frames: Iterable[Frame], form: type[Writer], file: TextIO) -> None:
@@ -39,7 +37,7 @@ def convert(results: ResultFile, frames: Iterable[Frame], form: type[Writer], fi
 
 def _numbered_classes(results: ResultFile) -> tuple[Array, list[str]]:
     """The number of each of the file's labels, and the name of each number."""
-    own = [n if n is not None and 0 <= n < _MOST_CLASSES else None for n in results.class_numbers]
+    own = [n if n is not None and 0 <= n < MOST_CLASSES else None for n in results.class_numbers]
     own = [None if n in own[:place] else n for place, n in enumerate(own)]
     free = (n for n in count() if n not in own)
     numbers = [next(free) if n is None else n for n in own]

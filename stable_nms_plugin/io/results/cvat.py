@@ -15,12 +15,20 @@ import numpy as np
 
 from ...core.errors import MAX_LABEL_FILE_BYTES, InputError
 from ...core.frames import Frame
-from ..dataset import Clip
+from ..dataset import Clip, unnamed_class
 from ..files import read_xml
 from ..syntax import origins
 from ..syntax.cvat_shapes import SHAPES_WITH_AREA, is_set, read_shape
 from .reading import ResultFile, Row, frame_number, optional_number, size_in
-from .writing import PIXEL_DECIMALS, SCORE_DECIMALS, Writer, ids_of, objects_of, rounded
+from .writing import (
+    MOST_CLASSES,
+    PIXEL_DECIMALS,
+    SCORE_DECIMALS,
+    Writer,
+    ids_of,
+    objects_of,
+    rounded,
+)
 
 _NOT_IN_XML = re.compile("[\0-\x1f\ufffe\uffff]")
 
@@ -88,7 +96,10 @@ class CvatWriter(Writer):
         )
 
     def _write_meta(self) -> None:
-        labels = "".join(f"<label><name>{_text(n)}</name></label>" for n in self._classes.values())
+        # A label's place in the list is its number.
+        last = min(max(self._classes, default=-1), MOST_CLASSES)
+        names = {n: unnamed_class(n) for n in range(last + 1)} | self._classes
+        labels = "".join(f"<label><name>{_text(name)}</name></label>" for name in names.values())
         length = self._position(self._last.index) + 1 if self._last else 0
         sides = self._last.size if self._last else None
         size = "<original_size><width>{}</width><height>{}</height></original_size>"

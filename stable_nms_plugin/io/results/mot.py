@@ -167,8 +167,8 @@ def _check_columns(rows: MotRows) -> None:
     if fractions := [name for name in rows.class_names if re.fullmatch(r"-?\d+\.\d+", name)]:
         if (rows.scores == rows.scores.round()).all():
             raise InputError(
-                f"{rows.path}: cannot tell which column is the score. The seventh has whole numbers,"
-                f" and the class column has {fractions[0]}. Add a header that names the columns,"
-                " such as frame,id,left,top,width,height,class,score"
+                f"{rows.path}: cannot tell which column is the score. The seventh has whole"
+                f" numbers, and the class column has {fractions[0]}. Add a header that names the"
+                " columns, such as frame,id,left,top,width,height,class,score"
             )
         rows.drop_classes()

@@ -14,6 +14,8 @@ from ..dataset import Clip, unnamed_class
 from ..files import printable
 
 PIXEL_DECIMALS, SCORE_DECIMALS, TIME_DECIMALS = 3, 5, 6
+#: A larger class number is an id, and not a place in a list of classes.
+MOST_CLASSES = 100_000
 
 
 class Writer(ABC):
