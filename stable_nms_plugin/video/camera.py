@@ -4,22 +4,20 @@ import numpy as np
 
 from ..core.boxes import Array
 from ..core.jit import kernel
-from .linking import Links
+from .linking import Links, linked_shares
+from .parameters import Parameters
 
 _WITNESSES = 8  # the most confident boxes of each frame
-_CLOSE = 0.7  # the IoU at which two boxes are clearly the same
-_CLEARLY = 1.3  # how much better than no shift a jerk must fit
-_CUT = 0.05  # if less of two frames than this share is linked, they show different scenes
 
 
-def is_cut(links: Links) -> bool:
+def is_cut(links: Links, parameters: Parameters) -> bool:
     """Whether the confident objects are gone, and others that are about as confident have come."""
     before, after = np.split(links.candidates["score"], [links.known])
-    unlinked = max(links.linked_objects, links.linked_detections) < _CUT
+    unlinked = max(linked_shares(links.candidates, links.known)) < parameters.cut
     return unlinked and after.max() > before.max() / 2
 
 
-def sudden_shift(links: Links) -> Array:
+def sudden_shift(links: Links, parameters: Parameters) -> Array:
     """The shift that lays several expected boxes clearly better over the detections, or else 0."""
     shapes, scores, labels = links.shapes, links.candidates["score"], links.candidates["label"]
     unseen = links.candidates["unseen"][: links.known]
@@ -28,11 +26,15 @@ def sudden_shift(links: Links) -> Array:
     new = links.known + np.argsort(-scores[links.known :])[:_WITNESSES]
     a, b, alike = shapes[old, None], shapes[new], labels[old, None] == labels[new]
     offsets = b[:, :2] - a[..., :2]
-    shifts = np.vstack([[0, 0], offsets[alike & (_overlap(a, b, 0 * offsets) > _CLOSE)]])
+    shifts = np.vstack(
+        [[0, 0], offsets[alike & (_overlap(a, b, 0 * offsets) > parameters.jerk_overlap)]]
+    )
     overlap = alike * _overlap(a, b, offsets - shifts[:, None, None])
     fits = (overlap**2 * np.minimum(scores[old, None], scores[new])).max(2).sum(1)
-    shared = (overlap.max(2) > _CLOSE).sum(1) > 1  # one box alone may have moved by itself
-    clear = fits > max(_CLEARLY * fits[0], 0.4 * scores[old].sum())
+    shared = (overlap.max(2) > parameters.jerk_overlap).sum(
+        1
+    ) > 1  # one box alone may have moved by itself
+    clear = fits > max(parameters.jerk_gain * fits[0], parameters.jerk_share * scores[old].sum())
     return shifts[np.argmax(fits * (shared & clear))]
 
 

@@ -2,45 +2,36 @@
 
 Each coordinate runs one filter for each of a few motion models, from standing still to moving
 erratically. Their estimates are mixed by how well each model has predicted lately, on this object
-and in this video. Errors are measured in box sizes, so nothing depends on the unit.
+and in this video. Errors are measured in box sizes, so nothing depends on the unit. Time is
+measured in steps, each of which is one frame at `DEFAULT_RATE`.
 """
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from ..core.boxes import Array
+from ..core.frames import DEFAULT_RATE
 from ..core.jit import kernel
+from .parameters import MOTIONS, PARAMETERS, Parameters
 
-# A model's variances are added in each frame, and are multiples of the variance of a detection.
-_WANDER, _ACCELERATION, _SPEED_KEPT, _ROUGHNESS = np.array(
-    [  # variance of position, variance of velocity, share of velocity kept, roughness
-        [0.004, 0.0, 0.0, 0.0],  # standing still
-        [0.15, 0.0, 0.0, 1.1],  # drifting
-        [0.0003, 0.0004, 1.0, 1.3],  # moving steadily
-        [0.15, 0.05, 1.0, 2.6],  # changing speed
-        [9.0, 0.4, 0.8, 3.7],  # moving erratically
-        [12.0, 3.5, 0.9, 4.9],  # following every detection
-    ]
-).T.copy()
-_MODELS = len(_WANDER)
-_FIRST_SPEED = np.where(_SPEED_KEPT > 0, 0.03 + 35 * _ACCELERATION, 0)  # its variance
-_OBJECT_RATE = 0.04  # of the running mean of one object's prediction errors
-_VIDEO_RATE = 0.01  # the same for all objects of the video
-JUMP = 1.2  # in box sizes. After a larger error, a coordinate starts again from its measurement.
-
+JUMP = PARAMETERS.jump
+_MODELS = len(MOTIONS)
+_WANDER, _ACCELERATION, _SPEED_KEPT, _FIRST_SPEED, _ROUGHNESS = np.array(MOTIONS).T.copy()
 _FILTER = np.dtype(
     [
-        (name, np.float64)
-        for name in [
-            *("position", "velocity", "position_variance", "covariance", "velocity_variance"),
-            *(
-                "error",
-                "weight",
-            ),  # the mean squared error of its predictions; its weight in the mix
-            *("surprise", "position_gain", "velocity_gain"),  # kept for `smooth`
-        ]
+        ("position", np.float64),
+        ("velocity", np.float64),
+        ("position_variance", np.float64),
+        ("covariance", np.float64),
+        ("velocity_variance", np.float64),
+        ("error", np.float64),  # the mean squared error of its predictions
+        ("weight", np.float64),  # in the mix
+        ("surprise", np.float64),  # this and the gains are kept for `smooth`
+        ("position_gain", np.float64),
+        ("velocity_gain", np.float64),
     ]
 )
 
@@ -60,8 +51,12 @@ class Filtered(NamedTuple):
     filters: Array  # (N, D, models)
     ages: Array  # (N, D): frames since the coordinate started
     estimates: Array  # (N, D)
-    forecasts: Array  # (N, D): what is expected in the next frame
+    velocities: Array  # (N, D), in a step
     errors: Array  # (N, D): the mean squared error of recent forecasts
+    steps: float  # since the frame before
+
+    def forecasts(self, seconds: float) -> Array:
+        return self.estimates + seconds * DEFAULT_RATE * self.velocities
 
 
 class FilterBank:
@@ -72,41 +67,42 @@ class FilterBank:
         calm: How strongly the smooth models are preferred.
     """
 
-    def __init__(self, tolerances: Array, calm: float) -> None:
-        self._floors, self._calm = tolerances**2 + 1e-8, calm
+    def __init__(self, tolerances: Array, calm: float, parameters: Parameters = PARAMETERS) -> None:
+        self._floors, self._calm, self._parameters = tolerances**2 + 1e-8, calm, parameters
         self._error_sums = np.zeros((len(tolerances), _MODELS))
         self._error_weights = np.full_like(self._error_sums, 1e-8)
-        self.last = self._allocate(0)
+        self.last = self._allocate(0, 1.0)
 
-    def step(self, parents: Array, measured: Measured, shift: Array) -> Filtered:
-        """Advance by one frame.
+    def step(
+        self, parents: Array, measured: Measured, shift: Array, seconds: float = 1 / DEFAULT_RATE
+    ) -> Filtered:
+        """Advance by one frame, which comes `seconds` after the last.
 
         `parents` gives each object's row in the last frame, or -1 if it is new, and `shift` how far
         the camera has moved each coordinate.
         """
-        last, now = self.last, self._allocate(len(parents))
+        last, now = self.last, self._allocate(len(parents), seconds * DEFAULT_RATE)
         video_errors = self._error_sums / self._error_weights
         _advance(
-            *(
-                now.filters,
-                now.ages,
-                last.filters,
-                last.ages,
-                last.forecasts,
-                parents,
-                shift,
-                *measured,
-            ),
-            *(video_errors, self._error_sums, self._error_weights),
+            *(now.filters, now.ages, now.steps, *last[:4], parents, shift, *measured),
+            *(video_errors, self._error_sums, self._error_weights, self._parameters.record),
         )
-        _mix(now.filters, *now[2:], measured.confidences, video_errors, self._floors, self._calm)
+        _mix(now.filters, *now[2:5], measured.confidences, video_errors, self._floors, self._calm)
         self.last = now
         return now
 
-    def _allocate(self, count: int) -> Filtered:
+    def launch(self, rows: Array, moves: Array) -> None:
+        """Give objects that have just started the velocity at which they made these moves."""
+        filters, moving = self.last.filters, _SPEED_KEPT > 0
+        self.last.velocities[rows] = velocities = moves / self.last.steps
+        filters["velocity"][rows] = velocities[..., None] * moving
+        filters["error"][rows] = np.where(velocities[..., None] != 0, ~moving, 0)
+        filters["weight"][rows] *= moving
+
+    def _allocate(self, count: int, steps: float) -> Filtered:
         shape = count, len(self._floors)
         filters, ages = np.empty((*shape, _MODELS), _FILTER), np.zeros(shape)
-        return Filtered(filters, ages, np.empty(shape), np.empty(shape), np.empty(shape))
+        return Filtered(filters, ages, np.empty(shape), np.empty(shape), np.empty(shape), steps)
 
 
 def smooth(first: Filtered, later: Sequence[Filtered], rows: Sequence[Array]) -> Array:
@@ -117,28 +113,68 @@ def smooth(first: Filtered, later: Sequence[Filtered], rows: Sequence[Array]) ->
     """
     if not later:
         return first.estimates
-    filters, weights = first.filters, first.filters["weight"]
-    lasting, steps = np.ones((*first.ages.shape, 1), bool), []
-    for frame, own in zip(later, rows):
-        lasting = lasting & ((own >= 0)[:, None] & (frame.ages[own] > 0))[..., None]
-        steps.append((frame.filters.take(own, 0), lasting))
-        weights = np.where(lasting, steps[-1][0]["weight"], weights)
-    on_position = on_velocity = np.zeros(filters.shape)
-    for step, lasting in reversed(steps):
-        explained = step["position_gain"] * on_position + step["velocity_gain"] * on_velocity
-        on_position = np.where(lasting, on_position + step["surprise"] - explained, 0)
-        on_velocity = on_position + _SPEED_KEPT * on_velocity
-    correction = filters["position_variance"] * on_position + filters["covariance"] * on_velocity
-    return (weights * (filters["position"] + correction)).sum(-1) / weights.sum(-1)
+    on_position, on_velocity, weights = np.zeros((3, *first.filters.shape))
+    for frame, own in zip(reversed(later), reversed(rows)):
+        _retreat(on_position, on_velocity, weights, frame.filters, frame.ages, frame.steps, own)
+    estimates = np.empty_like(first.estimates)
+    _correct(estimates, on_position, on_velocity, weights, first.filters)
+    return estimates
+
+
+@kernel
+def _retreat(
+    on_position: Array,
+    on_velocity: Array,
+    weights: Array,
+    filters: Array,
+    ages: Array,
+    steps: float,
+    rows: Array,
+) -> None:
+    """Carry the corrections back through one frame. The models' weights are the latest ones."""
+    kept = _SPEED_KEPT**steps
+    for row in range(len(rows)):
+        for axis in range(ages.shape[1]):
+            lasts = rows[row] >= 0 and ages[rows[row], axis] > 0
+            for model in range(_MODELS):
+                at = row, axis, model
+                if not lasts:
+                    on_position[at] = on_velocity[at] = weights[at] = 0.0
+                    continue
+                own = filters[rows[row], axis, model]
+                explained = (
+                    own.position_gain * on_position[at] + own.velocity_gain * on_velocity[at]
+                )
+                on_position[at] += own.surprise - explained
+                on_velocity[at] = steps * on_position[at] + kept[model] * on_velocity[at]
+                weights[at] = weights[at] if weights[at] > 0 else own.weight
+
+
+@kernel
+def _correct(
+    estimates: Array, on_position: Array, on_velocity: Array, weights: Array, filters: Array
+) -> None:
+    for row in range(len(estimates)):
+        for axis in range(estimates.shape[1]):
+            total = estimate = 0.0
+            for model in range(_MODELS):
+                at = row, axis, model
+                own = filters[at]
+                weight = weights[at] if weights[at] > 0 else own.weight
+                change = own.position_variance * on_position[at] + own.covariance * on_velocity[at]
+                total, estimate = total + weight, estimate + weight * (own.position + change)
+            estimates[row, axis] = estimate / total
 
 
 @kernel
 def _advance(
     filters: Array,
     ages: Array,
+    steps: float,
     last_filters: Array,
     last_ages: Array,
-    forecasts: Array,
+    last_estimates: Array,
+    last_velocities: Array,
     parents: Array,
     shift: Array,
     values: Array,
@@ -148,20 +184,25 @@ def _advance(
     video_errors: Array,
     error_sums: Array,
     error_weights: Array,
+    parameters: Parameters,
 ) -> None:
     """Kalman's prediction for every filter, and its correction where there is a measurement."""
+    object_rate = 1 - math.exp(-steps / DEFAULT_RATE / parameters.object_time)
+    video_kept = math.exp(-steps / DEFAULT_RATE / parameters.video_time)
+    speed_kept = _SPEED_KEPT**steps
     for axis in range(len(shift)):
         for model in range(_MODELS):
-            error_sums[axis, model] *= 1 - _VIDEO_RATE
-            error_weights[axis, model] = error_weights[axis, model] * (1 - _VIDEO_RATE) + 1e-8
+            error_sums[axis, model] *= video_kept
+            error_weights[axis, model] = error_weights[axis, model] * video_kept + 1e-8
     for row in range(len(parents)):
         parent, detected = parents[row], row < len(values)
         for axis in range(len(shift)):
             starts = parent < 0
             if detected and not starts:
-                expected = forecasts[parent, axis] + shift[axis]
+                expected = last_estimates[parent, axis] + steps * last_velocities[parent, axis]
+                miss = values[row, axis] - expected - shift[axis]
                 # A NaN on either side counts as a jump, so a hidden point comes back in its place.
-                starts = not abs(values[row, axis] - expected) < JUMP * scales[row, axis]
+                starts = not abs(miss) < parameters.jump * scales[row, axis]
             if starts:
                 for model in range(_MODELS):
                     new = filters[row, axis, model]
@@ -174,18 +215,18 @@ def _advance(
             rate = trust = 0.0
             value, noise, unit = 0.0, 1.0, 0.0
             if detected:
-                rate, trust = max(_OBJECT_RATE, 1 / (age + 1)), confidences[row] * (age > 1)
+                rate, trust = max(object_rate, 1 / (age + 1)), confidences[row] * (age > 1)
                 value, noise = values[row, axis], noises[row]
                 unit = 1 / (scales[row, axis] * scales[row, axis] * noise)
             for model in range(_MODELS):
                 old, new = last_filters[parent, axis, model], filters[row, axis, model]
-                kept = _SPEED_KEPT[model]
-                position = old.position + old.velocity + shift[axis]
-                spread = old.covariance + old.velocity_variance
-                variance = old.position_variance + old.covariance + spread + _WANDER[model]
-                miss, precision = (
-                    (value - position, 1 / (variance + noise)) if detected else (0.0, 0.0)
-                )
+                kept = speed_kept[model]
+                position = old.position + steps * old.velocity + shift[axis]
+                spread = old.covariance + steps * old.velocity_variance
+                variance = old.position_variance + steps * (old.covariance + spread)
+                variance += steps * _WANDER[model]
+                miss = value - position if detected else 0.0
+                precision = 1 / (variance + noise) if detected else 0.0
                 gain, velocity_gain = variance * precision, kept * spread * precision
                 # In the second frame all models predict alike, so what they leave over is judged.
                 judged = miss if age > 1 else miss * (1 - gain)
@@ -194,7 +235,7 @@ def _advance(
                 new.velocity = kept * old.velocity + velocity_gain * miss
                 new.position_variance = variance * (1 - gain)
                 new.covariance = kept * spread * (1 - gain)
-                new.velocity_variance = _ACCELERATION[model] + kept * (
+                new.velocity_variance = steps * _ACCELERATION[model] + kept * (
                     kept * old.velocity_variance - velocity_gain * spread
                 )
                 new.surprise = miss * precision
@@ -208,7 +249,7 @@ def _advance(
 def _mix(
     filters: Array,
     estimates: Array,
-    forecasts: Array,
+    velocities: Array,
     errors: Array,
     confidences: Array,
     video_errors: Array,
@@ -231,5 +272,5 @@ def _mix(
                 estimate += own.weight * own.position
                 velocity += own.weight * own.velocity
                 mean_error += own.weight * own.error
-            estimates[row, axis], errors[row, axis] = estimate / total, mean_error / total
-            forecasts[row, axis] = (estimate + velocity) / total
+            estimates[row, axis], velocities[row, axis] = estimate / total, velocity / total
+            errors[row, axis] = mean_error / total

@@ -8,22 +8,21 @@ import numpy as np
 
 from ..core.boxes import Array
 from ..core.detections import Detections
-from ..core.jit import kernel
+from ..core.jit import inner, kernel
+from .parameters import Parameters
 
 IN_THE_OPEN, HIDDEN, REPLACED = range(3)  # how the detections cover an object
+OVERLAPPED, LEAPT, RESIZED = range(3)  # how a detection continues its object
 
-_REACH = 1.8  # boxes are enlarged by this factor before they are compared, so that fast ones link
-_SAME_OBJECT = 0.42  # the least IoU of two enlarged boxes
-_SPEED_UNKNOWN = 0.25  # the same, for an object that has been seen only once
-_WEAK_EXTRA = 0.4  # how much more a detection needs if it scores far less than its object
-_OTHER_LABEL = 0.75  # the least IoU when the labels differ
-_DUPLICATE = 0.85  # the IoU at which an object that is left over has been replaced by a detection
-_ROUNDS = 8  # a limit that only a heap of nearly identical boxes reaches
+# These limits keep the time linear. Only a heap of nearly identical boxes reaches them.
+_ROUNDS, _NEIGHBOURS, _LEFT_OVER = 8, 256, 64
 _LEAST_SCORE = 1e-30  # lets a score of 0 act as a weight
 
 _CANDIDATE = np.dtype(
     [(name, np.float64) for name in ("left", "top", "right", "bottom", "score", "overlap", "worth")]
-    + [(name, np.int64) for name in ("label", "id", "seen", "unseen", "partner", "choice", "cover")]
+    + [("absence", np.float64)]
+    + [(name, np.int64) for name in ("label", "id", "seen", "unseen")]
+    + [(name, np.int64) for name in ("partner", "choice", "cover", "way")]
 )
 
 
@@ -36,22 +35,103 @@ class Links(NamedTuple):
     candidates: Array
     shapes: Array  # centre x, centre y, width and height
     known: int  # the number of objects
-    linked_objects: float  # the share that is linked well, in which confident boxes count most
-    linked_detections: float
 
 
-def link(objects: Array, forecasts: Array, found: Detections, ids: Array | None) -> Links:
+def link(
+    objects: Array, forecasts: Array, found: Detections, ids: Array | None, parameters: Parameters
+) -> Links:
     """Link by a tracker's `ids` where there are any, and the rest by overlap, best pairs first."""
     known = len(objects)
     candidates, shapes = np.zeros(known + len(found), _CANDIDATE), np.empty((known + len(found), 4))
-    _describe(candidates, shapes, objects, forecasts, found.boxes, found.scores, found.labels)
+    columns = found.boxes, found.scores, found.labels
+    _describe(candidates, shapes, objects, forecasts, *columns, parameters.reach)
     if ids is not None:
         candidates["id"][known:] = ids
         old, new = np.flatnonzero(objects["tracked"]), np.flatnonzero(ids >= 0)
         _, first, second = np.intersect1d(objects["id"][old], ids[new], True, return_indices=True)
         pairs = np.stack([old[first], known + new[second]])
         candidates["partner"][pairs], candidates["overlap"][pairs] = pairs[::-1], 1
-    return Links(candidates, shapes, known, *_link(candidates, known, _sweep_order(candidates)))
+    _link(candidates, known, _sweep_order(candidates), parameters.record)
+    return Links(candidates, shapes, known)
+
+
+@kernel
+def linked_shares(candidates: Array, known: int) -> tuple[float, float]:
+    """The shares of the objects and of the detections that are linked well.
+
+    Confident boxes count most.
+    """
+    objects = detections = linked_objects = linked_detections = 0.0
+    for row in range(len(candidates)):
+        own = candidates[row]
+        weight = own.score * own.score / (1 + own.unseen * own.unseen)
+        linked = weight * own.overlap * own.overlap if own.partner >= 0 else 0.0
+        if row < known:
+            objects, linked_objects = objects + weight, linked_objects + linked
+        else:
+            detections, linked_detections = detections + weight, linked_detections + linked
+    return linked_objects / objects, linked_detections / detections
+
+
+@kernel
+def link_leftovers(
+    candidates: Array,
+    shapes: Array,
+    known: int,
+    velocities: Array,
+    steps: float,
+    parameters: Parameters,
+) -> int:
+    """Link objects that were just lost to new detections that look like them, and count the links.
+
+    Overlap misses two cases: a small object that moves further than its own size, and a box that
+    shrinks to a part of its object or grows back.
+    """
+    lost, new = np.empty(_LEFT_OVER, np.int64), np.empty(_LEFT_OVER, np.int64)
+    lost_count = new_count = count = 0
+    for row in range(len(candidates)):
+        own = candidates[row]
+        own.choice, own.worth = -1, 0.0
+        if own.partner >= 0 or own.unseen > 0 or own.cover == REPLACED:
+            continue
+        if row < known and lost_count < _LEFT_OVER:
+            lost[lost_count], lost_count = row, lost_count + 1
+        elif row >= known and new_count < _LEFT_OVER:
+            new[new_count], new_count = row, new_count + 1
+    for old_row in lost[:lost_count]:
+        old, a = candidates[old_row], shapes[old_row]
+        travel = steps * math.hypot(velocities[old_row, 0], velocities[old_row, 1])
+        radius = (
+            parameters.leap * math.sqrt(a[2] * a[3])
+            if old.seen == 1
+            else parameters.swerve * travel
+        )
+        for new_row in new[:new_count]:
+            found, b = candidates[new_row], shapes[new_row]
+            scores = min(old.score, found.score) / max(old.score, found.score)
+            if old.label != found.label or min(old.id, found.id) >= 0 or scores < parameters.alike:
+                continue
+            width, height = min(a[2], b[2]), min(a[3], b[3])
+            sizes = width * height / (max(a[2], b[2]) * max(a[3], b[3]))
+            across = min((a[2] + b[2]) / 2 - abs(a[0] - b[0]), width)
+            down = min((a[3] + b[3]) / 2 - abs(a[1] - b[1]), height)
+            inside = max(across, 0.0) * max(down, 0.0) / min(a[2] * a[3], b[2] * b[3])
+            distance = math.hypot(a[0] - b[0], a[1] - b[1])
+            if inside > parameters.inside and sizes > parameters.least_part:
+                way = RESIZED
+            elif distance < radius and sizes > parameters.alike:
+                way = LEAPT
+            else:
+                continue
+            if _offer(candidates, old_row, new_row, sizes / distance, sizes):
+                found.way = way
+    for row in new[:new_count]:
+        found = candidates[row]
+        if found.choice >= 0 and candidates[found.choice].choice == row:
+            found.partner, candidates[found.choice].partner, count = found.choice, row, count + 1
+        else:
+            found.way = OVERLAPPED
+    return count
 
 
 def _sweep_order(candidates: Array) -> Array:
@@ -60,6 +140,9 @@ def _sweep_order(candidates: Array) -> Array:
     if bands < 2:
         return order
     tops, bottoms = candidates["top"][order], candidates["bottom"][order]
+    bands = int(
+        np.clip(np.ptp(tops) / (bottoms - tops).mean(), 1, bands)
+    )  # none thinner than a box
     limits = [*np.unique(np.quantile(tops, np.arange(bands) / bands)), np.inf]
     return np.concatenate(
         [order[(tops < lower) & (bottoms >= upper)] for upper, lower in pairwise(limits)]
@@ -75,6 +158,7 @@ def _describe(
     boxes: Array,
     scores: Array,
     labels: Array,
+    reach: float,
 ) -> None:
     for row in range(len(candidates)):
         own, index = candidates[row], row - len(objects)
@@ -82,19 +166,19 @@ def _describe(
             old, x, y = objects[row], forecasts[row, 0], forecasts[row, 1]
             width, height = math.exp(forecasts[row, 2]), math.exp(forecasts[row, 3])
             own.score, own.label, own.seen, own.unseen = old.score, old.label, old.seen, old.unseen
-            own.id = old.id if old.tracked else -1
+            own.id, own.absence = old.id if old.tracked else -1, old.absence
         else:
             width, height = boxes[index, 2] - boxes[index, 0], boxes[index, 3] - boxes[index, 1]
             x, y = boxes[index, 0] + width / 2, boxes[index, 1] + height / 2
             own.score, own.label, own.id = scores[index] + _LEAST_SCORE, labels[index], -1
         shapes[row, 0], shapes[row, 1], shapes[row, 2], shapes[row, 3] = x, y, width, height
-        own.left, own.right = x - _REACH * width / 2, x + _REACH * width / 2
-        own.top, own.bottom = y - _REACH * height / 2, y + _REACH * height / 2
+        own.left, own.right = x - reach * width / 2, x + reach * width / 2
+        own.top, own.bottom = y - reach * height / 2, y + reach * height / 2
         own.partner = -1
 
 
 @kernel
-def _link(candidates: Array, known: int, order: Array) -> tuple[float, float]:
+def _link(candidates: Array, known: int, order: Array, parameters: Parameters) -> None:
     """In each round, link the pairs that are each other's best choice, and go on with the rest."""
     count = len(order)
     for _ in range(_ROUNDS):
@@ -103,7 +187,7 @@ def _link(candidates: Array, known: int, order: Array) -> tuple[float, float]:
         for place in range(count):
             a, is_old = candidates[order[place]], order[place] < known
             left, top, right, bottom = a.left, a.top, a.right, a.bottom
-            for row in order[place + 1 : count]:
+            for row in order[place + 1 : min(count, place + _NEIGHBOURS)]:
                 b = candidates[row]
                 if (b.left >= right) | (b.left < left):  # the second ends a band
                     break
@@ -114,22 +198,20 @@ def _link(candidates: Array, known: int, order: Array) -> tuple[float, float]:
                 shared = (min(right, b.right) - b.left) * (min(bottom, b.bottom) - max(top, b.top))
                 area = (old.right - old.left) * (old.bottom - old.top)
                 overlap = shared / (area + (new.right - new.left) * (new.bottom - new.top) - shared)
-                if overlap > _DUPLICATE:
+                if overlap > parameters.duplicate:
                     old.cover = REPLACED
                 elif shared > area / 2 and new.score > old.score and old.cover == IN_THE_OPEN:
                     old.cover = HIDDEN
                 weaker = min(old.score, new.score)
-                needed, worth = _OTHER_LABEL, 0.7
+                needed, worth = parameters.other_label, 0.7
                 if old.label == new.label:
-                    needed, worth = _SAME_OBJECT if old.seen > 1 else _SPEED_UNKNOWN, 1.0
-                    needed += _WEAK_EXTRA * (1 - weaker / old.score)
+                    needed = parameters.same_object if old.seen > 1 else parameters.speed_unknown
+                    needed, worth = needed + parameters.weak_extra * (1 - weaker / old.score), 1.0
                 if overlap <= needed or max(old.partner, new.partner, min(old.id, new.id)) >= 0:
                     continue
-                worth *= overlap * overlap * weaker**0.65 / (1 + old.unseen / 10)
-                if worth > old.worth:
-                    old.choice, old.worth, old.overlap = new_row, worth, overlap
-                if worth > new.worth:
-                    new.choice, new.worth, new.overlap = old_row, worth, overlap
+                worth *= overlap * overlap * weaker**parameters.score_power
+                worth /= 1 + old.absence / parameters.staleness
+                _offer(candidates, old_row, new_row, worth, overlap)
         remaining = 0
         for place in range(count):
             own = candidates[order[place]]
@@ -139,13 +221,13 @@ def _link(candidates: Array, known: int, order: Array) -> tuple[float, float]:
                 order[remaining], remaining = order[place], remaining + 1
         count = remaining
 
-    objects = detections = linked_objects = linked_detections = 0.0
-    for row in range(len(candidates)):
-        own = candidates[row]
-        weight = own.score * own.score / (1 + own.unseen * own.unseen)
-        linked = weight * own.overlap * own.overlap if own.partner >= 0 else 0.0
-        if row < known:
-            objects, linked_objects = objects + weight, linked_objects + linked
-        else:
-            detections, linked_detections = detections + weight, linked_detections + linked
-    return linked_objects / objects, linked_detections / detections
+
+@inner
+def _offer(candidates: Array, old_row: int, new_row: int, worth: float, overlap: float) -> bool:
+    """Let each of a pair choose the other if it knows no better. True if the detection does."""
+    old, new = candidates[old_row], candidates[new_row]
+    if worth > old.worth:
+        old.choice, old.worth, old.overlap = new_row, worth, overlap
+    if worth > new.worth:
+        new.choice, new.worth, new.overlap = old_row, worth, overlap
+    return new.choice == old_row

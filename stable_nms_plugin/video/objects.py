@@ -1,24 +1,30 @@
-"""What is remembered of each object besides its position: its identity, label and score."""
+"""What is remembered of each object besides its position: its identity, label and usual score."""
 
 import math
 
 import numpy as np
 
 from ..core.boxes import Array
-from ..core.jit import kernel
+from ..core.frames import DEFAULT_RATE
+from ..core.jit import inner, kernel
 from .filtering import Measured
 from .linking import Links
+from .parameters import Parameters
 
 OBJECT = np.dtype(
     [
         ("id", np.int64),
         ("key", np.int64),  # our own number for it, which a tracker's id does not replace
         ("label", np.int64),
-        ("lead", np.float64),  # by how many votes the label is ahead of all others
+        ("label_since", np.int64),  # the value of `seen` from which the label holds
+        ("doubt", np.float64),  # by how many votes the other labels are ahead
+        ("doubt_since", np.int64),  # the value of `seen` at the first of those votes
         ("score", np.float64),  # the running mean
-        ("last_score", np.float64),  # of its detection in the last frame, or 0
+        ("found_score", np.float64),  # of its last detection
         ("seen", np.int64),  # in how many frames it was detected
         ("unseen", np.int64),  # for how many frames it has not been detected
+        ("presence", np.float64),  # the same two in seconds
+        ("absence", np.float64),
         ("cover", np.int64),  # how the detections cover it, if it is not detected itself
         ("tracked", np.bool_),  # whether the id is a tracker's
         ("confirmed", np.bool_),  # whether it was seen twice, or in the first frame of the video
@@ -26,42 +32,34 @@ OBJECT = np.dtype(
     align=True,
 )
 
-_MEMORY = 15  # frames for which an object is remembered, but not over twice as many as it was seen
-_NEWCOMER = 0.75  # the share of its score that an object starts with, as it may be a false one
-_RISE, _FALL = 0.15, 0.2  # the rates of the running mean
-_SURE_RATE = 0.23  # added to them near the top of the scale
-_FADE = 0.92  # the share of its score that an object keeps when the detector misses it
-_VOTES_KEPT = 0.9
+_SLACK = 1.5  # a score may pass the top of its scale by this factor before the scale is changed
 
 
 class Roster:
     """The objects that are remembered. Those that the last frame detected come first.
 
-    An object is remembered for at least `hold` frames, and for `delay` up to the usual limit.
+    An object is remembered for at least `patience` frames.
     """
 
-    def __init__(self, hold: int, delay: int, first_id: int) -> None:
+    def __init__(self, patience: int, first_id: int, parameters: Parameters) -> None:
         self.objects = np.zeros(0, OBJECT)
         #: The top of the scores' scale: 1 for probabilities, 100 for percentages, and so on.
-        self.full_score = 0.0
-        self._patience = max(hold, min(delay, _MEMORY))
-        # An object that was weak for long, and then clear twice, is trusted like a new one. With a
-        # delay, the following frames raise its score in time.
-        self._hurries = delay == 0
+        self.full_score = 1.0
+        self._patience, self._parameters = patience, parameters
         self._next_id, self._started = first_id, False
 
     def forget(self) -> None:
         self.objects = self.objects[:0]
 
-    def update(self, links: Links) -> tuple[Array, Measured]:
+    def update(self, links: Links, seconds: float) -> tuple[Array, Measured]:
         """Returns each object's row in the last frame, or -1, and what was measured."""
         candidates, count = links.candidates, len(links.candidates) - links.known
         objects, parents = np.zeros(len(candidates), OBJECT), np.empty(len(candidates), np.int64)
         scales, confidences, noises = np.empty((count, 4)), np.empty(count), np.empty(count)
         measured = Measured(links.shapes[links.known :], scales, confidences, noises)
         length, self._next_id, self.full_score = _update(
-            *(objects, parents, *measured, self.objects, candidates),
-            *(self._next_id, self._patience, self._hurries, self.full_score),
+            *(objects, parents, *measured, self.objects, candidates, seconds),
+            *(self._next_id, self._patience, self.full_score, self._parameters.record),
         )
         self.objects = objects[:length]
         if not self._started:
@@ -79,51 +77,65 @@ def _update(
     noises: Array,
     last: Array,
     candidates: Array,
+    seconds: float,
     next_id: int,
     patience: int,
-    hurries: bool,
     full_score: float,
+    parameters: Parameters,
 ) -> tuple[int, int, float]:
     """Returns the number of objects, the next free id, and the top of the scores' scale."""
     for row in range(len(last), len(candidates)):
-        if candidates[row].score > full_score:
-            full_score = 10.0 ** np.ceil(math.log10(candidates[row].score))
+        while candidates[row].score > _SLACK * full_score:
+            full_score *= 10
 
+    rate = 1 - math.exp(-seconds / parameters.score_time)
     for row in range(len(values)):
         found = candidates[len(last) + row]
-        parents[row], noises[row], own = found.partner, 1.0, objects[row]
+        parents[row], own = found.partner, objects[row]
         if found.partner < 0:
             own.id, own.key, own.label, next_id = next_id, next_id, found.label, next_id + 1
-            own.score = found.score * _NEWCOMER if len(last) else found.score
+            own.score = found.score
         else:
             objects[row] = last[found.partner]
-            # A detection that is weaker than usual for its object is also less accurate.
-            noises[row] = max(own.score / found.score, 1.0)
-            rate = _RISE if found.score > own.score else _FALL
-            rate += _SURE_RATE * (found.score / full_score) ** 8
-            own.score += rate * (found.score - own.score)
-            if hurries:
-                own.score = max(own.score, _NEWCOMER * min(found.score, own.last_score))
-        own.last_score = found.score
-        own.seen, own.unseen, own.confirmed = own.seen + 1, 0, own.seen > 0
+        # A detection that is weaker than usual for its object is also less accurate.
+        noises[row] = max(own.score / found.score, 1.0)
+        own.score += max(rate, 1 / (own.seen + 1)) * (found.score - own.score)
+        own.found_score, own.confirmed = found.score, own.seen > 0
+        own.seen, own.unseen, own.presence, own.absence = own.seen + 1, 0, own.presence + seconds, 0
         if found.id >= 0:
             own.id, own.tracked = found.id, True
-        agrees = found.label == own.label
-        own.lead = _VOTES_KEPT * own.lead + found.score if agrees else own.lead - found.score
-        if own.lead < 0:
-            own.label, own.lead = found.label, -own.lead
-        confidences[row] = own.score / full_score
+        _vote(objects, row, found.label, min(seconds * DEFAULT_RATE, 1.0), parameters.label_votes)
+        confidences[row] = min(own.score / full_score, 1.0)
         for axis in range(2):
             scales[row, axis], scales[row, 2 + axis] = values[row, 2 + axis], 1.0
             values[row, 2 + axis] = math.log(scales[row, axis])
 
     length = len(values)
     for row in range(len(last)):
-        old = candidates[row]
-        if old.partner < 0 and old.unseen < max(patience, min(2 * old.seen, _MEMORY)):
-            objects[length], parents[length] = last[row], row
+        old = last[row]
+        memory = min(max(2 * old.presence, parameters.least_memory), parameters.memory)
+        if candidates[row].partner < 0 and (
+            old.unseen < patience or old.absence + seconds < memory
+        ):
+            objects[length], parents[length] = old, row
             own, length = objects[length], length + 1
-            own.unseen, own.cover, own.last_score = own.unseen + 1, old.cover, 0.0
+            own.unseen, own.absence = own.unseen + 1, own.absence + seconds
+            own.cover = candidates[row].cover
             # A frame with no detections at all may be one on which the detector was not run.
-            own.score *= _FADE if len(values) else 1.0
+            own.score *= math.exp(-seconds / 0.5) if len(values) else 1.0
     return length, next_id, full_score
+
+
+@inner
+def _vote(objects: Array, row: int, label: int, weight: float, needed: float) -> None:
+    """Change an object's label once the detector has named others for a few frames."""
+    own = objects[row]
+    if label == own.label:
+        own.doubt = max(own.doubt - weight, 0.0)
+        return
+    if own.doubt == 0:
+        own.doubt_since = own.seen
+    own.doubt += weight * min(2 * own.found_score / own.score, 1.0)
+    outvoted = own.doubt > weight * (own.doubt_since - 1)  # a young object has little to go by
+    if outvoted or own.doubt > needed:
+        own.label, own.label_since, own.doubt = label, 0 if outvoted else own.doubt_since, 0.0

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..core.boxes import Array, area
 from ..core.detections import Detections, located, visible_points
+from .clock import Clock
 from .filtering import JUMP, FilterBank, Filtered, Measured, smooth
 from .keys import rows_of
 
@@ -31,9 +32,9 @@ class PointFilter:
         self._bank = FilterBank(tolerances, _CALM * strength)
         self._waiting: deque[_Step] = deque()
         self._keys = np.zeros(0, int)
-        self._has_depth = False
+        self._clock, self._has_depth = Clock(), False
 
-    def add(self, found: Detections, keys: Array) -> None:
+    def add(self, found: Detections, keys: Array, time: float | None = None) -> None:
         count, width = len(found), 2 * self._count
         points = found.fields[self._name].values if count else np.zeros((0, self._count, 2))
         self._has_depth |= bool((points[..., 2:] < 0).any())  # which a confidence can't be
@@ -41,7 +42,8 @@ class PointFilter:
         values = np.where(usable[..., None], points[..., :2].astype(float), np.nan)
         scales = np.sqrt(area(found.boxes))[:, None].repeat(width, 1) * _LEAP / JUMP
         measured = Measured(values.reshape(count, width), scales, np.ones(count), np.ones(count))
-        filtered = self._bank.step(rows_of(keys, self._keys), measured, np.zeros(width))
+        parents, seconds = rows_of(keys, self._keys), self._clock.advance(time)
+        filtered = self._bank.step(parents, measured, np.zeros(width), seconds)
         self._keys = keys
         self._waiting.append(_Step(keys, filtered))
 

@@ -1,133 +1,125 @@
 """The box and the score that are shown for each object, and whether it is shown at all."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
-from ..core.boxes import Array, extent
-from ..core.jit import kernel
+from ..core.boxes import Array
+from ..core.frames import DEFAULT_RATE
+from ..core.jit import inner, kernel
 from .linking import HIDDEN, REPLACED
+from .parameters import Parameters
+from .scoring import STANDING, settle_scores
 from .tracking import Step
 
-_PLAY = 0.34  # how far, as a share, the score that is shown may stay under the running mean
-_CREEP = 0.03  # the share of that distance that it closes in a frame
-_STRAY = 8.0  # how fast the score of a sure box falls with its distance from its detection
-_HELD = 0.97  # the share of its score that a held box is shown with
-_GONE = 0.5  # the same, if the following frames do not have its object either
-_BEHIND = 0.25  # the same, if it is behind another box, where a tracker could confuse the two
-_ENDING = 0.75  # the share of its score that an object keeps if it will not be detected again
-_BRIEF = 0.4  # the most that it loses if, even with the following frames, it is seen only briefly
-_BRIEF_KEPT = 0.85  # the share of that loss that remains after each detection
-_MOVING = 0.01  # box sizes in a frame
-
-
-class Outlook(NamedTuple):
-    """What the frames that follow, if there are any, tell about each object."""
-
-    estimates: Array  # its smoothed coordinates
-    last_seen: Array  # the object as it is when it is last detected
-    looks_ahead: bool  # whether there are later frames
-    sees_ahead: bool  # whether any of them has a detection
+_NO_SIZE = np.zeros(0)
 
 
 class Display:
     """Decides what each frame shows, one frame after another.
 
     Args:
-        hold: For how many frames an object that is not detected is still shown.
-        hold_hidden: The same, while it is behind another box.
+        hold: For how many frames an object that is not detected is still shown, or None to go by
+            the times in `parameters`.
         share: How far a box goes from its detection towards its estimate.
     """
 
-    def __init__(self, hold: int, hold_hidden: int, share: float) -> None:
-        self._options = hold, hold_hidden, share
-        self._settled = np.zeros(0)
+    def __init__(self, hold: int | None, share: float, parameters: Parameters) -> None:
+        self._hold, self._share, self._parameters = hold, share, parameters
+        self._standings = np.zeros(0, STANDING)
 
-    def show(self, step: Step, outlook: Outlook, size: Array | None) -> tuple[Array, ...]:
-        """For each object: its box, its score, the share that was used, and whether it is shown."""
-        count = len(step.objects)
-        boxes, shown = np.empty((count, 4)), np.empty(count, bool)
-        scores, shares, settled = np.empty(count), np.empty(count), np.empty(count)
-        _show(
-            *(boxes, scores, shares, shown, settled, self._settled),
-            *(step.objects, step.parents, step.found.boxes, step.found.scores, step.full_score),
-            *outlook,
-            *self._options,
+    def show(
+        self, step: Step, estimates: Array, outlook: Array, seconds_ahead: float, size: Array | None
+    ) -> tuple[Array, Array, Array]:
+        """The rows of the objects that are shown, and their boxes and scores."""
+        count, parameters = len(step.objects), self._parameters
+        looks_ahead = seconds_ahead > 0 and step.seconds < parameters.longest_blip
+        last, self._standings = self._standings, np.zeros(count, STANDING)
+        settle_scores(
+            *(self._standings, last, step.parents, step.objects, outlook, step.found.scores),
+            *self._shares_kept(step, seconds_ahead),
+            looks_ahead,
         )
-        self._settled = settled
-        if size is not None:
-            speeds = (step.boxes.forecasts - step.boxes.estimates)[:, :2] / extent(boxes)
-            leaving = (boxes[:, :2] <= 0) & (speeds < -_MOVING) | (boxes[:, 2:] >= size) & (
-                speeds > _MOVING
-            )
-            boxes = boxes.clip(0, np.tile(size, 2))
-            returns = outlook.last_seen["seen"] > step.objects["seen"]
-            inside = (extent(boxes) > 0).all(1) & (returns | ~leaving.any(1))
-            shown[len(step.found) :] &= inside[len(step.found) :]
-        return boxes, scores, shares, shown
+        rows, boxes, scores = np.empty(count, np.int64), np.empty((count, 4)), np.empty(count)
+        count = _show(
+            *(rows, boxes, scores, step.objects, self._standings, outlook, step.found.boxes),
+            *(estimates, step.boxes.velocities, _NO_SIZE if size is None else size),
+            *(
+                -1 if self._hold is None else self._hold,
+                self._share,
+                looks_ahead,
+                parameters.record,
+            ),
+        )
+        return rows[:count], boxes[:count], scores[:count]
+
+    def _shares_kept(self, step: Step, seconds_ahead: float) -> tuple[float, float]:
+        """How slowly scores fall in this frame. See `settle_scores`."""
+        parameters = self._parameters
+        # A slow fall waits for the score to come back. Looking ahead makes that needless.
+        fall_time = parameters.fall_time - 2 * seconds_ahead
+        kept = math.exp(-step.seconds / fall_time) if fall_time > 0 else 0.0
+        if not len(step.found):  # the detector may not have been run on this frame
+            return kept, 1.0
+        # Over a long hold, a score fades no further than over the usual one.
+        fading = (
+            min(step.seconds, parameters.hold_time / self._hold) if self._hold else step.seconds
+        )
+        return kept, math.exp(-fading / parameters.fall_time)
 
 
 @kernel
 def _show(
+    rows: Array,
     boxes: Array,
     scores: Array,
-    shares: Array,
-    shown: Array,
-    settled: Array,
-    last_settled: Array,
     objects: Array,
-    parents: Array,
+    standings: Array,
+    outlook: Array,
     found_boxes: Array,
-    found_scores: Array,
-    full_score: float,
     estimates: Array,
-    last_seen: Array,
-    looks_ahead: bool,
-    sees_ahead: bool,
+    velocities: Array,
+    size: Array,
     hold: int,
-    hold_hidden: int,
     share: float,
-) -> None:
+    looks_ahead: bool,
+    parameters: Parameters,
+) -> int:
+    """Fill in the first three arrays for the objects that are shown, and count them."""
+    count = 0
     for row in range(len(objects)):
-        own, detected = objects[row], row < len(found_scores)
-        returns = last_seen[row].seen > own.seen
-
-        # The score follows its mean down at once, but up only with some play, so it does not blink.
-        mean = (own.score + last_seen[row].score) / 2
-        score = mean = mean * _ENDING if sees_ahead and not returns else mean
-        if parents[row] >= 0:
-            before = last_settled[parents[row]]
-            lowest = mean * (1 - _PLAY * (1 - mean / full_score))
-            score = min(max(before + _CREEP * (mean - before), lowest), mean)
-        settled[row] = score
-        if sees_ahead:
-            score *= 1 - _BRIEF * _BRIEF_KEPT ** last_seen[row].seen
-
-        # A new object keeps exactly its own box.
-        shares[row] = 1.0 if not detected else share if returns or parents[row] >= 0 else 0.0
-        stray = 0.0
+        own, detected, returns = objects[row], row < len(found_boxes), outlook[row].detections > 0
+        held, alone = not (detected or returns), own.seen == 1 and not returns
+        if (alone and looks_ahead) or (not detected and own.cover == REPLACED):
+            continue
+        rows[count], scores[count], shown = row, standings[row].score, True
+        if held and hold >= 0:
+            shown = own.unseen <= hold
+        elif held:
+            limit = parameters.hidden_time if own.cover == HIDDEN else parameters.hold_time
+            shown = own.confirmed and (own.unseen == 1 or own.absence <= limit)
+            scores[count] *= parameters.gone if looks_ahead else 1.0
         for axis in range(2):
-            half = math.exp(estimates[row, 2 + axis]) / 2
-            low, high = estimates[row, axis] - half, estimates[row, axis] + half
+            side = math.exp(estimates[row, 2 + axis])
+            low, high = estimates[row, axis] - side / 2, estimates[row, axis] + side / 2
             if detected:
                 start, end = found_boxes[row, axis], found_boxes[row, 2 + axis]
-                low, high = start + shares[row] * (low - start), end + shares[row] * (high - end)
-                stray += (abs(low - start) + abs(high - end)) / (end - start)
-            boxes[row, axis], boxes[row, 2 + axis] = low, high
+                pull, bound = 0.0 if alone else share, parameters.stray * (end - start)
+                low = start + pull * _limited(low - start, bound)
+                high = end + pull * _limited(high - end, bound)
+                if len(size) and (high <= 0 or low >= size[axis]):  # a sliver is still in view
+                    low, high = start, end
+            if len(size):
+                speed = DEFAULT_RATE * velocities[row, axis] / side / parameters.leaving
+                leaves = (low <= 0 and speed < -1) or (high >= size[axis] and speed > 1)
+                low, high = max(low, 0.0), min(high, size[axis])
+                shown = shown and high > low and not (held and leaves)
+            boxes[count, axis], boxes[count, 2 + axis] = low, high
+        count += shown
+    return count
 
-        if detected:
-            # Nobody sets a threshold near the top of the scale, so there a score can follow its
-            # detection without flicker. That ranks the accurate boxes above the others.
-            sureness = (min(score, found_scores[row]) / full_score) ** 8
-            doubt = _STRAY * stray * (1 - found_scores[row] / full_score)
-            scores[row] = score + sureness * (found_scores[row] / (1 + doubt) - score)
-        elif returns:
-            scores[row] = score
-        else:
-            scores[row] = score * (
-                _BEHIND if own.cover == HIDDEN else _GONE if looks_ahead else _HELD
-            )
-        limit = 0 if own.cover == REPLACED else hold_hidden if own.cover == HIDDEN else hold
-        held = own.confirmed and own.unseen <= limit
-        shown[row] = returns or ((detected or held) and not (looks_ahead and own.seen == 1))
+
+@inner
+def _limited(move: float, bound: float) -> float:
+    """A small move as it is, and a large one as almost `bound`. A hard limit would add a jolt."""
+    return move / math.sqrt(1 + (move / bound) ** 2)

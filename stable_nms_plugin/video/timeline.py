@@ -2,7 +2,6 @@
 
 import math
 from collections import deque
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,17 +10,17 @@ from ..core.boxes import Array
 from ..core.detections import Detections, Field, Kind
 from ..core.errors import InputError
 from ..core.jit import kernel
-from .fields import steady_fields
+from .clock import Clock
 from .filtering import smooth
-from .showing import Display, Outlook
+from .parameters import PARAMETERS, Parameters
+from .scoring import OUTLOOK, look_ahead
+from .showing import Display
 from .tracking import Step, Tracker
-
-_NO_ROW = np.array([-1])
 
 
 class _Waiting(NamedTuple):
     step: Step
-    indices: Array  # the input row of each detection
+    indices: Array  # the input row of each object's detection, or -1
     size: Array | None
 
 
@@ -29,12 +28,17 @@ class Timeline:
     """Frames go in with `add`. `pop` gives the oldest one's result, using the later ones."""
 
     def __init__(
-        self, hold: int, hold_hidden: int, delay: int, strength: float, first_id: int = 0
+        self,
+        hold: int | None,
+        delay: int,
+        strength: float,
+        first_id: int = 0,
+        parameters: Parameters = PARAMETERS,
     ) -> None:
-        self._tracker = Tracker(hold, delay, strength, first_id)
-        self._display = Display(hold, hold_hidden, min(strength, 1.0))
+        self._tracker = Tracker(hold or 0, delay, strength, first_id, parameters)
+        self._display = Display(hold, min(strength, 1.0), parameters)
         self._waiting: deque[_Waiting] = deque()
-        self._given_ids = False
+        self._clock, self._given_ids = Clock(), False
 
     def add(
         self, found: Detections, ids: Array | None, size: Array | None, time: float | None
@@ -44,59 +48,61 @@ class Timeline:
         `found` has float64 boxes and scores, and int64 labels, which nobody else changes. Keys
         count up from `first_id`, and the results have them in the field `keys`.
         """
-        keys = np.full(len(found), -1)
-        indices = np.empty(len(found), np.int64)
-        if (count := _find_sound_rows(indices, found.boxes, found.scores)) < 0:
+        keys, sound = np.full(len(found), -1), np.empty(len(found), np.int64)
+        if (count := _find_sound_rows(sound, found.boxes, found.scores)) < 0:
             raise InputError("scores can't be negative. If they are logits, pass their sigmoid")
         if count < len(found):
-            indices = indices[:count]
-            found, ids = found[indices], None if ids is None else ids[indices]
-        self._waiting.append(_Waiting(self._tracker.step(found, ids), indices, size))
+            sound = sound[:count]
+            found, ids = found[sound], None if ids is None else ids[sound]
+        step = self._tracker.step(found, ids, self._clock.advance(time))
+        indices = np.full(len(step.objects), -1)
+        indices[:count], keys[sound] = sound, step.objects["key"][:count]
+        self._waiting.append(_Waiting(step, indices, size))
         self._given_ids |= ids is not None and bool((ids >= 0).any())
-        keys[indices] = self._waiting[-1].step.objects["key"][:count]
         return keys
 
     def pop(self) -> Detections:
         step, indices, size = self._waiting.popleft()
-        following = [frame.step for frame in self._waiting]
-        later, rows = _follow(step, following)
-        last_seen = step.objects.copy() if later else step.objects
+        objects, later = step.objects, [frame.step for frame in self._waiting]
+        outlook, rows = np.zeros(len(objects), OUTLOOK), _follow(step, later)
+        outlook["label"] = objects["label"]
         for frame, own in zip(later, rows):
-            (detected,) = ((own >= 0) & (own < len(frame.found))).nonzero()
-            last_seen.put(detected, frame.objects.take(own[detected]))
-        estimates = smooth(step.boxes, [frame.boxes for frame in later], rows)
-        sees_ahead = any(len(frame.found) for frame in following)
-        outlook = Outlook(estimates, last_seen, bool(following), sees_ahead)
-        boxes, scores, shares, shown = self._display.show(step, outlook, size)
+            look_ahead(outlook, objects, frame.objects, own)
+        estimates = smooth(step.boxes, [frame.boxes for frame in later[: len(rows)]], rows)
+        seconds_ahead = sum(frame.seconds for frame in later)
+        shown, boxes, scores = self._display.show(step, estimates, outlook, seconds_ahead, size)
 
-        (kept,), ids = shown.nonzero(), step.objects["id"]
+        ids = objects["id"]
         if self._given_ids:  # ours could collide with the tracker's
-            ids = np.where(step.objects["tracked"], ids, -1)
-        indices = np.concatenate([indices, _NO_ROW.repeat(len(shown) - len(indices))])
-        fields = steady_fields(step.fields, [frame.fields for frame in later], rows, shares)
-        fields = {name: field.with_values(field.values[kept]) for name, field in fields.items()}
-        fields |= {
-            "ids": Field(ids[kept], Kind.LEADER),
-            "keys": Field(step.objects["key"][kept], Kind.LEADER),
-            "indices": Field(indices[kept], Kind.LEADER),
-        }
-        return Detections(
-            boxes.take(kept, 0), scores[kept], last_seen["label"][kept], fields=fields
-        )
+            ids = np.where(objects["tracked"], ids, -1)
+        columns = {"ids": ids, "keys": objects["key"], "indices": indices}
+        fields = {name: Field(column[shown], Kind.LEADER) for name, column in columns.items()}
+        return Detections(boxes, scores, outlook["label"][shown], fields=fields)
 
 
-def _follow(first: Step, steps: Sequence[Step]) -> tuple[Sequence[Step], list[Array]]:
-    """The steps in which any object of `first` is remembered, and each one's row in them, or -1."""
+def _follow(first: Step, later: list[Step]) -> list[Array]:
+    """Each object's row, or -1, in each later step, for as long as any of them is remembered."""
     rows: list[Array] = []
-    for before, step in zip([first, *steps], steps):
-        children = np.full(len(before.parents) + 1, -1)
-        children[step.parents] = np.arange(len(step.parents))
-        children[-1] = -1
-        own = children[rows[-1]] if rows else children[:-1]
-        if (own < 0).all():
+    for before, step in zip([first, *later], later):
+        own = rows[-1].copy() if rows else np.arange(len(first.parents))
+        if not _to_children(own, step.parents, len(before.parents)):
             break
         rows.append(own)
-    return steps[: len(rows)], rows
+    return rows
+
+
+@kernel
+def _to_children(rows: Array, parents: Array, count: int) -> bool:
+    """Replace rows of a frame of `count` objects by those in the next. False if none is left."""
+    children, any_left = np.empty(count, np.int64), False
+    children[:] = -1
+    for child, parent in enumerate(parents):
+        if parent >= 0:
+            children[parent] = child
+    for place, row in enumerate(rows):
+        rows[place] = children[row] if row >= 0 else -1
+        any_left |= rows[place] >= 0
+    return any_left
 
 
 @kernel

@@ -6,67 +6,77 @@ import numpy as np
 
 from ..core.boxes import Array
 from ..core.detections import Detections
+from ..core.frames import DEFAULT_RATE
 from .camera import is_cut, shake, sudden_shift
-from .fields import Carried, FieldCarrier
-from .filtering import JUMP, FilterBank, Filtered, Measured
-from .linking import Links, link
+from .filtering import FilterBank, Filtered, Measured
+from .linking import LEAPT, OVERLAPPED, Links, link, link_leftovers, linked_shares
 from .objects import Roster
-
-_TOLERANCES = np.array([0.012, 0.012, 0.095, 0.095])  # of x, y, log width and log height
-_CALM = 0.8
-_POORLY_LINKED = 0.65  # under this share of the objects, the camera may have jerked
+from .parameters import Parameters
 
 
 class Step(NamedTuple):
     """All that is known of `N` objects after a frame. The first `S` were detected in it."""
 
     found: Detections  # (S,)
-    measured: Measured  # (S,)
     parents: Array  # (N,): each object's row in the last frame, or -1 if it is new
     objects: Array  # (N,)
     boxes: Filtered  # (N,): centre x, centre y, log width and log height
-    fields: Carried  # (N,)
+    seconds: float  # since the last frame
     full_score: float
 
 
 class Tracker:
     """Links each frame's detections to the objects that it remembers, and updates them."""
 
-    def __init__(self, hold: int, delay: int, strength: float, first_id: int) -> None:
-        self._roster = Roster(hold, delay, first_id)
+    def __init__(
+        self, hold: int, delay: int, strength: float, first_id: int, parameters: Parameters
+    ) -> None:
+        self._parameters = parameters
+        self._roster = Roster(max(hold, min(delay, 15), 2), first_id, parameters)
+        tolerances = np.repeat([parameters.centre_tolerance, parameters.size_tolerance], 2)
         # Looking ahead removes the lag of the smooth models, so they can be trusted further.
-        tolerances = _TOLERANCES * strength * (1 + 0.06 * min(delay, 5))
-        self._boxes = FilterBank(tolerances, _CALM * strength)
-        self._fields = FieldCarrier(strength, _CALM * strength)
+        tolerances *= strength * (1 + parameters.delay_tolerance * min(delay, 5))
+        self._boxes = FilterBank(tolerances, parameters.calm * strength, parameters)
 
-    def step(self, found: Detections, ids: Array | None) -> Step:
-        roster = self._roster
-        if len(roster.objects) and len(found):
-            self._fields.check(found)
-        links, shift = self._link(found, ids)
-        parents, measured = roster.update(links)
-        continued = parents if ids is None else self._without_jumps(parents, measured, shift)
-        boxes = self._boxes.step(continued, measured, shift)
-        fields = self._fields.step(found, parents, measured, shift)
-        return Step(found, measured, parents, roster.objects, boxes, fields, roster.full_score)
+    def step(self, found: Detections, ids: Array | None, seconds: float) -> Step:
+        roster, last = self._roster, self._boxes.last
+        forecasts = last.forecasts(seconds)
+        links, shift, far_links = self._link(found, ids, forecasts, seconds)
+        parents, measured = roster.update(links, seconds)
+        continued, ways = parents, links.candidates["way"][links.known :]
+        if far_links or ids is not None:
+            continued = self._without_jumps(parents, ways, measured, forecasts + shift)
+        boxes = self._boxes.step(continued, measured, shift, seconds)
+        if far_links and len(rows := np.flatnonzero(ways == LEAPT)):
+            moves = measured.values[rows] - last.estimates[parents[rows]] - shift
+            self._boxes.launch(rows, moves * [1, 1, 0, 0])
+        return Step(found, parents, roster.objects, boxes, seconds, roster.full_score)
 
-    def _link(self, found: Detections, ids: Array | None) -> tuple[Links, Array]:
-        """The links, and how far the camera has moved each coordinate."""
-        last, shift = self._boxes.last, np.zeros(4)
-        links = link(self._roster.objects, last.forecasts, found, ids)
-        if len(found) and links.linked_objects < _POORLY_LINKED:
-            shift[:2] = sudden_shift(links)
-            if not shift.any() and is_cut(links):
-                self._roster.forget()
-            if shift.any() or not len(self._roster.objects):
-                links = link(self._roster.objects, last.forecasts + shift, found, ids)
-        shake(shift, links.candidates, links.shapes, links.known, last.ages, last.errors)
-        return links, shift
+    def _link(
+        self, found: Detections, ids: Array | None, forecasts: Array, seconds: float
+    ) -> tuple[Links, Array, int]:
+        """The links, how far the camera has moved each coordinate, and the number of far links."""
+        roster, parameters, last = self._roster, self._parameters, self._boxes.last
+        links, shift = link(roster.objects, forecasts, found, ids, parameters), np.zeros(4)
+        share, _ = linked_shares(links.candidates, links.known)
+        if poorly_linked := len(found) and share < parameters.poorly_linked:
+            shift[:2] = sudden_shift(links, parameters)
+            if shift.any():
+                links = link(roster.objects, forecasts + shift, found, ids, parameters)
+        shake(shift, *links, last.ages, last.errors)
+        steps = seconds * DEFAULT_RATE
+        far_links = link_leftovers(*links, last.velocities, steps, parameters.record)
+        if poorly_linked and is_cut(links, parameters):
+            roster.forget()
+            return link(roster.objects, forecasts, found, ids, parameters), np.zeros(4), 0
+        return links, shift, far_links
 
-    def _without_jumps(self, parents: Array, measured: Measured, shift: Array) -> Array:
-        """`parents`, but -1 where a tracker has moved an object's id to a distant box."""
-        (rows,) = np.nonzero(parents[: len(measured.values)] >= 0)
-        misses = measured.values[rows] - self._boxes.last.forecasts[parents[rows]] - shift
+    def _without_jumps(
+        self, parents: Array, ways: Array, measured: Measured, forecasts: Array
+    ) -> Array:
+        """`parents`, but -1 where an object is not near its forecast, so that its filters restart."""
+        (rows,) = np.nonzero(parents[: len(ways)] >= 0)
+        misses = abs(measured.values[rows] - forecasts[parents[rows]]) / measured.scales[rows]
         continued = parents.copy()
-        continued[rows[(abs(misses) > JUMP * measured.scales[rows]).any(1)]] = -1
+        continued[rows[(misses > self._parameters.jump).any(1) | (ways[rows] != OVERLAPPED)]] = -1
         return continued

@@ -38,7 +38,7 @@ Figures = dict[str, float]
 
 def run(method: str, name: str) -> list[Video]:
     """The videos of a set, with the detections that a method makes of their raw ones."""
-    videos = load_set(name).videos
+    videos = load_set(name)
     if method == "raw":
         return videos
     if method in PEERS:
@@ -65,7 +65,7 @@ def tuned(peer: str, left_out: str) -> partial[Filter]:
 @cache
 def tuning_costs(peer: str, name: str) -> np.ndarray:
     """Each setting's change in SE, plus 10% for each point of AP that it loses beyond a half."""
-    videos, threshold = load_set(name)
+    videos, threshold = load_set(name), THRESHOLDS[name]
     videos = [video[:80] for video in videos[:4]]
     raw = score(videos, threshold)
     trials = [score(filtered(videos, make), threshold) for make in PEERS[peer]]
@@ -119,7 +119,7 @@ def print_row(*cells: str) -> None:
 
 
 def report(name: str, methods: list[str], with_tracker: bool) -> dict[str, Figures]:
-    raw, threshold = load_set(name)
+    raw, threshold = load_set(name), THRESHOLDS[name]
     print()
     print_row(f"`{name}`", *COLUMNS)
     print_row(*["---"] * (len(COLUMNS) + 1))

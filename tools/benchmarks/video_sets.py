@@ -1,16 +1,20 @@
 """The labelled videos on which the stabiliser is scored, each with a detector's raw output."""
 
+import configparser
 import os
 import pickle
 import tarfile
+from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
+from stable_nms_plugin.adapters.loading import load_detector
 from stable_nms_plugin.core.detections import Detections
 from stable_nms_plugin.core.frames import Frame
 from stable_nms_plugin.io.discover import read_dataset
+from stable_nms_plugin.io.media.video import VideoFile
+from stable_nms_plugin.pipeline.settings import parse_settings
 
 DATA = Path(os.environ.get("STABLE_NMS_DATA", "data"))
 CACHE = Path(__file__).resolve().parents[2] / "work_dirs/video"
@@ -24,25 +28,28 @@ THRESHOLDS = {
     "camera-abrupt": 0.3,
 }
 REAL = [name for name in THRESHOLDS if not name.startswith("camera")]
+CLIPS = ["MOT16-11", "PETS09-S2L1", "TUD-Campus"]
+#: YOLOv8n's detections on the clips that have both pixels and labels. They tune nothing.
+SMALL_DETECTOR, SMALL_THRESHOLDS = "people-yolov8n", (0.25, 0.4, 0.6)
 # Images of the COCO sample. Those numbered 0, 6, 12 and so on, under a smooth camera, tuned us.
 _IMAGES = {"smooth": range(3, 127, 6), "abrupt": range(0, 127, 9)}
 
 Video = list[Frame]
 
 
-class VideoSet(NamedTuple):
-    videos: list[Video]
-    threshold: float
-
-
-def load_set(name: str) -> VideoSet:
+def load_set(name: str) -> list[Video]:
     """The set with this name. It is read, or detected, only the first time."""
-    file = CACHE / f"{name}.pickle"
+    file = CACHE / f"{name}-timed.pickle"
     if not file.exists():
         CACHE.mkdir(parents=True, exist_ok=True)
-        videos = _real(name) if name in REAL else _camera_paths(name.removeprefix("camera-"))
-        file.write_bytes(pickle.dumps(videos))
-    return VideoSet(pickle.loads(file.read_bytes()), THRESHOLDS[name])
+        file.write_bytes(pickle.dumps(_make(name)))
+    return pickle.loads(file.read_bytes())
+
+
+def _make(name: str) -> list[Video]:
+    if name == SMALL_DETECTOR:
+        return _small_detector()
+    return _real(name) if name in REAL else _camera_paths(name.removeprefix("camera-"))
 
 
 def _real(name: str) -> list[Video]:
@@ -54,9 +61,33 @@ def _real(name: str) -> list[Video]:
         rows = np.loadtxt(folder / "det/det.txt", delimiter=",")
         corners = rows[:, 2:4] - 1  # MOT's first pixel is (1, 1)
         found = Detections(np.hstack([corners, corners + rows[:, 4:6]]), rows[:, 6])
-        pictures = enumerate(read_dataset(folder).clips[0].pictures)
-        videos.append([Frame(number, n, p.truth, found[rows[:, 0] == n + 1]) for n, p in pictures])
+        facts = configparser.ConfigParser()
+        facts.read(folder / "seqinfo.ini")
+        rate = facts.getfloat("Sequence", "frameRate")
+        videos.append(
+            [
+                Frame(number, n, picture.truth, found[rows[:, 0] == n + 1], time=n / rate)
+                for n, picture in enumerate(read_dataset(folder).clips[0].pictures)
+            ]
+        )
     return videos
+
+
+def _small_detector() -> list[Video]:
+    """YOLOv8n with the setting `stable`, on the frames and labels of `people-nano`."""
+    detector, settings = load_detector(DATA / "weights/yolov8n-seg.onnx"), parse_settings("stable")
+
+    def people(pixels: np.ndarray) -> Detections:
+        (found,) = detector.detect(pixels, settings)
+        return Detections(found.boxes, found.scores)[found.labels == 0]
+
+    return [
+        [
+            replace(frame, detections=people(pixels))
+            for frame, pixels in zip(video, VideoFile(DATA / f"video/{clip}.mp4").frames())
+        ]
+        for clip, video in zip(CLIPS, load_set("people-nano"))
+    ]
 
 
 def _camera_paths(camera: str) -> list[Video]:
@@ -64,7 +95,6 @@ def _camera_paths(camera: str) -> list[Video]:
     from harness import yolox
 
     from stable_nms_plugin.engine.footage import Footage, Motion
-    from stable_nms_plugin.pipeline.settings import parse_settings
 
     detector, settings = yolox(), parse_settings("stable")
     dataset = read_dataset(DATA / "coco").labelled_as(detector.classes)
