@@ -8,7 +8,6 @@ from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
-from scipy.interpolate import make_interp_spline
 
 from ...core.frames import Frame
 from .reading import with_rows
@@ -79,6 +78,9 @@ def _times(frames: Sequence[Frame], indices: Sequence[int]) -> list[float | None
     timed = {frame.index: frame.time for frame in frames if frame.time is not None}
     if len(timed) < 2:
         return [timed.get(index) if len(indices) == 1 else None for index in indices]
-    if (np.diff(list(timed.values())) <= 0).any():
+    known, times = np.array(list(timed)), np.array(list(timed.values()))
+    if (np.diff(times) <= 0).any():
         return [None] * len(indices)
-    return make_interp_spline(list(timed), list(timed.values()), k=1)(indices).tolist()
+    beyond = indices - np.clip(indices, known[0], known[-1])
+    period = (times[-1] - times[0]) / (known[-1] - known[0])
+    return (np.interp(indices, known, times) + beyond * period).round(9).tolist()
