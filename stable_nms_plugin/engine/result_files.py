@@ -9,7 +9,7 @@ import numpy as np
 from ..core.boxes import Array, Size
 from ..core.errors import InputError
 from ..core.frames import Frame
-from ..io.dataset import Clip, Dataset, unnamed_class
+from ..io.dataset import Clip, Dataset, canonical_name, unnamed_class
 from ..io.discover import read_dataset
 from ..io.files import first_few, listing
 from ..io.labels.mot import read_mot
@@ -262,7 +262,7 @@ def _shared_labels(file: ResultFile, labels: dict[str, int]) -> Array:
             continue
         if number is None or number in labels.values():
             number = max(labels.values(), default=-1) + 1
-        shared.append(labels.setdefault(name, number))
+        shared.append(labels.setdefault(canonical_name(name), number))
     return np.array(shared, np.int64)
 
 

@@ -92,6 +92,27 @@ def test_pandas_opens_the_csv(tmp_path):
     assert np.isnan(first["left_ear_x"])
 
 
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda rows: [[name.replace("_", " ").title() for name in rows[0]], *rows[1:]],
+        lambda rows: [row[::-1] for row in rows],
+        lambda rows: [*rows[:2], [cell.replace("person", "PERSON") for cell in rows[2]]],
+        lambda rows: [rows[0], [cell.replace("person", "") for cell in rows[1]], rows[2]],
+    ],
+)
+@pytest.mark.parametrize("count", [6, 17])
+def test_a_csv_file_that_was_edited_in_a_spreadsheet(tmp_path, edit, count):
+    given = FULL[1:].with_values(labels=[0], keypoints=POINTS[1:, :count])
+    path = written(tmp_path / "r.csv", [given] * 2, ["person"])
+    rows = edit([line.split(",") for line in path.read_text().splitlines()])
+    file = open_results(saved(path, "\r\n".join(map(";".join, rows))))
+    assert file.classes == ["person"]
+    for frame in file.frames[0]:
+        assert frame.detections.boxes.tolist() == given.boxes.tolist()
+        assert frame.detections.points.tolist() == given.points.tolist()
+
+
 def test_a_csv_file_cannot_change_its_points(tmp_path):
     with pytest.raises(InputError, match="frame 2: its boxes have 17 keypoints"):
         written(tmp_path / "r.csv", [FOUND, FULL])
@@ -115,6 +136,10 @@ def test_json_lines_can_be_followed(tmp_path):
     [
         ('{"frame": 1, "detections": []}\n' * 2, "line 2: frame 1 appears twice"),
         ('{"frame": 1, "detec\n{}\n', "line 1: is not one whole JSON object"),
+        (
+            '{"frame": 1, "detections": [{"box": [1,1,2,2], "score": 0}, {"box": [1,1,3,3]}]}',
+            "has no score, although",
+        ),
         ("[1]\n", "line 1: must be an object"),
         ('{"frame": 1, "detections": [{"box": [1, 2]}]}', "line 1: box must be"),
         ('{"frame": 1, "detections": [{"box": [1, 2, 3, 4], "keypoints": [1]}]}', "keypoints must"),

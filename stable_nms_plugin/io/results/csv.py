@@ -18,7 +18,7 @@ from ..syntax.mot_columns import CORNERS_FROM_0
 from ..syntax.mot_rows import MotRows
 from ..syntax.tables import text_cell
 from .mot import TableResults
-from .reading import points_from
+from .reading import point_order, points_from
 from .writing import (
     PIXEL_DECIMALS,
     SCORE_DECIMALS,
@@ -90,17 +90,17 @@ class CsvWriter(Writer):
 
 
 def is_our_csv(rows: MotRows) -> bool:
-    return {"frame", "track_id", *CORNERS_FROM_0} <= set(rows.header)
+    return {"frame", "track_id", *CORNERS_FROM_0} <= set(rows.names)
 
 
 class CsvResults(TableResults):
     """A table that we wrote, which has times and keypoints too."""
 
     def __init__(self, rows: MotRows) -> None:
-        header = rows.header[: len(rows.table.first_row)]
+        header = rows.names[: len(rows.table.first_row)]
         stems = [name.removesuffix("_x") for name in header if name.endswith("_x")]
-        groups = ([f"{stem}_{part}" for part in _POINT_PARTS] for stem in stems)
-        self._points = [name for group in groups if set(group) <= set(header) for name in group]
+        stems = [s for s in stems if all(f"{s}_{part}" in header for part in _POINT_PARTS)]
+        self._points = [f"{stem}_{part}" for stem in point_order(stems) for part in _POINT_PARTS]
         self._further = {n: header.index(n) for n in ("time", *self._points) if n in header}
         super().__init__(rows)
         self.first_is_certain = True

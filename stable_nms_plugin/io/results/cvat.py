@@ -19,7 +19,7 @@ from ..dataset import Clip, unnamed_class
 from ..files import read_xml
 from ..syntax import origins
 from ..syntax.cvat_shapes import SHAPES_WITH_AREA, is_set, read_shape
-from .reading import ResultFile, Row, frame_number, optional_number, size_in
+from .reading import ResultFile, Row, frame_number, optional_number, size_in, spelling
 from .writing import (
     MOST_CLASSES,
     PIXEL_DECIMALS,
@@ -137,7 +137,7 @@ class CvatResults(ResultFile):
         root = read_xml(path, MAX_LABEL_FILE_BYTES)
         if root.tag != "annotations" or root.find("image") is not None:
             raise InputError(f'{path}: results in XML must be in the format "CVAT for video 1.1"')
-        names = [(one.text or "").strip() for one in root.iterfind("meta//labels/label/name")]
+        names = [spelling(one.text or "") for one in root.iterfind("meta//labels/label/name")]
         rows, indices, self._attributes = [], [], []
         for serial, track in enumerate(root.findall("track")):
             for shape in track:
@@ -147,10 +147,12 @@ class CvatResults(ResultFile):
                 own = {one.get("name", ""): one.text or "" for one in shape.findall("attribute")}
                 name = (own.get("class_name") or track.get("label") or "").strip()
                 box, score = read_shape(shape, 0, where).box, optional_number(own, "score", where)
-                label = names.index(name) if name in names else None
+                label = names.index(spelling(name)) if spelling(name) in names else None
                 rows.append(Row(where, box.tolist(), score, name, label, track.get("id", serial)))
                 indices.append(_index(shape, own, where))
                 self._attributes.append(own)
+        if any(row.score is not None for row in rows):  # a box that a person added is certain
+            rows = [row._replace(score=1.0) if row.score is None else row for row in rows]
         found = self._collect(rows)
         if len({row.track for row in rows}) == len(rows):  # plain shapes, which link nothing
             found = found.with_values(ids=None)

@@ -16,7 +16,16 @@ from ..dataset import Clip, Picture
 from ..files import number, read_text
 from ..syntax import origins
 from ..syntax.coco_entries import Entry, field
-from .reading import ResultFile, Row, frame_number, optional_number, optional_whole_number, size_in
+from .reading import (
+    ResultFile,
+    Row,
+    frame_number,
+    optional_number,
+    optional_whole_number,
+    point_order,
+    size_in,
+    spelling,
+)
 from .writing import (
     PIXEL_DECIMALS,
     SCORE_DECIMALS,
@@ -58,8 +67,10 @@ class JsonLinesResults(ResultFile):
         lines = [(where, line, _frame(where, line)) for where, line in self._read_lines()]
         self.first = min([origins.JSONL.frame, *(frame for *_, frame in lines)])
         videos: dict[str, dict[int, Entry]] = {} if lines else {path.stem: {}}
+        spellings: dict[str, str] = {}
         for where, line, frame in lines:
-            video = videos.setdefault(str(line.get("video") or path.stem), {})
+            name = str(line.get("video") or path.stem)
+            video = videos.setdefault(spellings.setdefault(spelling(name), name), {})
             if video.setdefault(frame - self.first, (where, line))[1] is not line:
                 raise InputError(f"{where}: frame {frame} appears twice")
         self._lines = [dict(sorted(video.items())) for video in videos.values()]
@@ -101,7 +112,9 @@ class JsonLinesResults(ResultFile):
     def _copy(self, source: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
         entry = source | {name: new[name] for name in new if source.get(name) is not None}
         if source.get("keypoints") and "keypoints" in new:
-            entry["keypoints"] = dict(zip(source["keypoints"], new["keypoints"].values()))
+            entry["keypoints"] = dict(
+                zip(point_order(source["keypoints"]), new["keypoints"].values())
+            )
         return entry | {"track_id": source.get("track_id") if self._has_ids else new["track_id"]}
 
     def _read_lines(self) -> list[Entry]:
@@ -160,6 +173,8 @@ def _row(where: str, entry: dict[str, Any]) -> Row:
 
 def _points(where: str, points: Any) -> Array:
     try:
-        return np.array(list(points.values()), float).reshape(len(points), 3)
+        return np.array([points[name] for name in point_order(points.keys())], float).reshape(
+            len(points), 3
+        )
     except (AttributeError, TypeError, ValueError) as error:
         raise InputError(f"{where}: keypoints must give [x, y, confidence] by name") from error

@@ -56,16 +56,16 @@ class TableResults(ResultFile):
         _check_columns(rows)
         self._table, self._columns, self._header = rows.table, rows.columns, rows.header
         self._pixel, self.has_scores = rows.origin.pixel, "score" in rows.columns
-        self.classes = rows.class_names
-        numbers = rows.class_numbers if "class number" in rows.columns else rows.class_names
-        self.class_numbers = [int(text) if text.isdecimal() else None for text in numbers]
+        labels = self._read_classes(rows)
+        self._row_labels = np.empty_like(labels)
+        self._row_labels[rows.order] = labels
         self.first = int(rows.frames.min(initial=rows.origin.frame))
         self.first_is_certain = self.first == 0
         # Some programs write one id, such as 0, for all boxes that have none.
         shared = len(rows.id_names) == 1 and not np.diff(rows.frames).all()
         ids = None if shared else track_numbers(rows.id_names)
         self._has_ids = ids is not None
-        found = Detections(rows.boxes, rows.scores, rows.classes, rows=rows.order)
+        found = Detections(rows.boxes, rows.scores, labels, rows=rows.order)
         found = found.with_values(ids=None if ids is None else ids[rows.ids])
         self._add_rows(found, rows.frames - self.first)
 
@@ -88,11 +88,27 @@ class TableResults(ResultFile):
         writer = csv.writer(file, delimiter=self._table.delimiter, lineterminator="\n")
         for frame in (frame for frames in videos for frame in with_rows(frames)):
             changes = {n: v for n, v in self._changes(frame).items() if n in self._columns}
-            for row, *texts in zip(frame.detections.rows.tolist(), *changes.values()):
+            found = frame.detections
+            for row, label, *texts in zip(found.rows.tolist(), found.labels, *changes.values()):
                 cells = self._source_cells(row, frame.index)
+                if label != self._row_labels[row]:
+                    model = self._table.split(self._lines[self._class_rows[label]])
+                    for name in self._columns.keys() & {"class", "class number"}:
+                        cells[self._columns[name]] = model[self._columns[name]]
                 for name, text in zip(changes, texts):
                     cells[self._columns[name]] = text
                 writer.writerow(cells)
+
+    def _read_classes(self, rows: MotRows) -> Array:
+        count = len(rows.number_names)
+        codes = rows.classes * count + rows.numbers
+        used, kinds = np.unique(codes), []
+        for code in used.tolist():
+            name, number = rows.class_names[code // count], rows.number_names[code % count]
+            number = name if "class number" not in rows.columns else number
+            text = None if name == NO_VALUE else name
+            kinds.append((text, int(number) if number.isdecimal() else None))
+        return self._set_classes(kinds)[np.searchsorted(used, codes)]
 
     def _add_rows(self, found: Detections, indices: Array) -> None:
         self._add_clip(Clip(self.path.stem), found, indices)
@@ -110,9 +126,6 @@ class TableResults(ResultFile):
             n: list(map(self._table.cell, v)) for n, v in numbers.items() if n in self._columns
         }
         cells["frame"] = [str(frame.index + self.first)] * len(found)
-        for name in self._columns.keys() & {"class", "class number"}:
-            position = self._columns[name]
-            cells[name] = [self._class_cells[label][position] for label in labels_of(found)]
         if not self._has_ids:
             cells["id"] = [NO_VALUE if one is None else str(one) for one in ids_of(found)]
         return cells
@@ -142,12 +155,9 @@ class TableResults(ResultFile):
         return {frame.index: frame.detections.rows[0] for frame in with_rows(self.frames[0])}
 
     @cached_property
-    def _class_cells(self) -> dict[int, list[str]]:
+    def _class_rows(self) -> Array:
         """For each label, a row that shows how the file writes it."""
-        rows: dict[int, int] = {}
-        for found in (frame.detections for frame in self.frames[0]):
-            rows |= zip(labels_of(found), found.rows.tolist())
-        return {label: self._table.split(self._lines[row]) for label, row in rows.items()}
+        return np.unique(self._row_labels, return_index=True)[1]
 
 
 def _value(cell: str) -> str | float:

@@ -1,5 +1,6 @@
 """What the readers of all formats share."""
 
+import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -11,6 +12,7 @@ from ...core.boxes import Array, Size
 from ...core.detections import Detections, Field, Kind
 from ...core.errors import MAX_BOXES_IN_FRAME, MAX_FRAMES, InputError, check_limit
 from ...core.frames import Frame
+from ...core.skeletons import skeleton_of
 from ..dataset import Clip
 from ..files import number, whole_number
 from ..syntax.coco_entries import key
@@ -85,13 +87,27 @@ class ResultFile:
 
     def _collect(self, rows: Sequence[Row]) -> Detections:
         """All detections of the file, whose classes become `classes`."""
-        kinds: dict[tuple[str | None, int | None], int] = {}
-        labels = [kinds.setdefault((row.class_name, row.class_number), len(kinds)) for row in rows]
-        self.classes = [name or (NO_VALUE if n is None else str(n)) for name, n in kinds]
-        self.class_numbers = [n for _, n in kinds]
         self.has_scores = not rows or any(row.score is not None for row in rows)
+        for row in rows if self.has_scores else ():
+            if row.score is None:
+                raise InputError(f"{row.where}: has no score, although other boxes have one")
         self._places = [row.where for row in rows]
-        return detections_of(rows, labels)
+        kinds: dict[tuple[str | None, int | None], int] = {}
+        codes = [kinds.setdefault((row.class_name, row.class_number), len(kinds)) for row in rows]
+        return detections_of(rows, self._set_classes(list(kinds))[codes])
+
+    def _set_classes(self, kinds: list[tuple[str | None, int | None]]) -> Array:
+        """The label of each name and number. A name may be spelled in several ways, or left out."""
+        named = {n: name for name, n in reversed(kinds) if name and n is not None}
+        known: dict[tuple[str, int | None], int] = {}
+        labels = []
+        for name, n in kinds:
+            name = name or (NO_VALUE if n is None else named.get(n, str(n)))
+            labels.append(known.setdefault((spelling(name), n), len(known)))
+            if len(known) > len(self.classes):
+                self.classes.append(name.strip())
+                self.class_numbers.append(n)
+        return np.array(labels, np.int32)
 
     def _add_clip(
         self,
@@ -133,6 +149,18 @@ def detections_of(rows: Sequence[Row], labels: Sequence[int] | Array) -> Detecti
         keypoints=_stacked_points(rows),
         segmentations=Field(masks, Kind.LEADER) if any(masks) else None,
     )
+
+
+def spelling(name: str) -> str:
+    """A name without the differences that typing or an operating system brings in."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def point_order(names: Iterable[str]) -> list[str]:
+    """Keypoints in the order of their skeleton, if they have its names."""
+    given = list(names)
+    known = skeleton_of(len(given)).names
+    return list(known) if set(known) == set(given) else given
 
 
 def track_numbers(tracks: Sequence[object]) -> Array | None:

@@ -1,5 +1,6 @@
 """The rows of one MOT or CSV file, of labels or of results."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -25,19 +26,21 @@ class MotRows:
 
     Attributes:
         header: The names of the columns as the file writes them, if it does.
+        names: The same in lower case, with underscores between their words.
         frames: The frame numbers as the file gives them.
         boxes: `x1, y1, x2, y2`, where the first pixel starts at 0.
         scores: The scores of results or the flags of labels. They are 1 if the file has none.
         ids, classes: Indices into `id_names` and `class_names`, which hold the distinct values
             as text. Where the file gives no value, the text is `NO_VALUE`.
-        class_numbers: The number beside each of `class_names`, if the file has both columns.
+        numbers: The same for the classes' numbers, if these stand beside their names.
         order: The position in the file of each row.
     """
 
     def __init__(self, path: Path, origin: Origin | None = None, has_classes: bool = False) -> None:
         self.path, self.table = path, TextTable(path)
         _, self.header = find_header(self.table) or (0, [])
-        self.origin = origin or (CSV if set(CORNERS_FROM_0) <= set(self.header) else MOT)
+        self.names = [re.sub(r"[\s-]+", "_", name.casefold()) for name in self.header]
+        self.origin = origin or (CSV if set(CORNERS_FROM_0) <= set(self.names) else MOT)
         if self.table.first_row:
             self.columns = find_columns(self.table, has_classes)
             words = {name: p for name, p in self.columns.items() if name in _WORDS}
@@ -59,9 +62,7 @@ class MotRows:
         self.scores = values["score"][self.order] if "score" in self.columns else np.ones(len(self))
         self.ids, self.id_names = self._words("id", values, texts)
         self.classes, self.class_names = self._words("class", values, texts)
-        codes, numbers = self._words("class number", values, texts)
-        _, firsts = np.unique(self.classes, return_index=True)
-        self.class_numbers = [numbers[code] for code in codes[firsts]]
+        self.numbers, self.number_names = self._words("class number", values, texts)
 
     def __len__(self) -> int:
         return len(self.order)
@@ -86,7 +87,7 @@ class MotRows:
         """Treat the class column as one that we do not use."""
         del self.columns["class"]
         self.classes = np.zeros_like(self.classes)
-        self.class_names = self.class_numbers = [NO_VALUE]
+        self.class_names = [NO_VALUE]
 
     def check_ids_differ(self, rows: Array) -> None:
         """Refuse an id that appears twice among these rows of one frame."""

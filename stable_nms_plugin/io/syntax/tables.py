@@ -206,6 +206,9 @@ def _numbers_in(cells: list[str]) -> int:
 
 def _is_row(line: str) -> bool:
     """Whether a line is data. A damaged row must count as one, or it would pass for a title."""
+    words = split_cells(line, header_delimiter(line))
+    if len(words) >= 6 and all(word[:1].isalpha() for word in words):
+        return False  # a header, even if its names hold numbers, as "point 1 x" does
     delimiter = _row_delimiter(line)
     cells = [cell for cell in split_cells(line, delimiter) if cell]
     if _is_comment(line) or cells == [str(position) for position in range(len(cells))]:
