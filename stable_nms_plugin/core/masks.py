@@ -1,16 +1,27 @@
 """Instance masks.
 
 The `masks` field of `Detections` is `(N, M, M)`: probabilities on a grid that spans each box, as in
-Mask R-CNN. In that form a mask is small, moves with its box, and can be averaged over time.
+Mask R-CNN. In that form a mask is small, and moves with its box.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from pycocotools import mask as coco_mask
 
-from .boxes import Array, Size
+from .boxes import Array, Size, extent
 from .jit import inlined, kernel
+
+#: The field in which the stabiliser keeps masks of the whole picture, each a `Patch` of booleans.
+BITMAPS = "bitmaps"
+
+
+class Patch(NamedTuple):
+    """One mask, as values on a grid that spans `box`."""
+
+    values: Array
+    box: Array
 
 
 def mask_window(mask: Array, box: Array, size: Size) -> tuple[tuple[slice, slice], Array]:
@@ -44,9 +55,21 @@ def paste_mask(mask: Array, box: Array, size: Size) -> Array:
 
 def regrid(masks: Array, boxes: Array, new_boxes: Array) -> Array:
     """The same masks, in the same places of the image, on grids that span other boxes."""
-    result = np.zeros(masks.shape, np.float32)
-    _regrid(masks.astype(np.float32), boxes.astype(float), new_boxes.astype(float), result)
-    return result.astype(masks.dtype if masks.dtype.kind == "f" else float)
+    return _regrid(
+        np.ascontiguousarray(masks, np.float32), boxes.astype(float), new_boxes.astype(float)
+    )
+
+
+def mask_bounds(masks: Array, boxes: Array, sliver: float) -> Array:
+    """The smallest boxes that cut at most this share off a mask at each edge. NaN if it's empty."""
+    inside, bounds = masks > 0.5, np.empty((len(masks), 2, 2))
+    for axis in range(2):
+        counts = inside.sum(1 + axis, np.int32)
+        allowed = sliver * counts.sum(1, keepdims=True)
+        for end, ordered in enumerate([counts, counts[:, ::-1]]):
+            bounds[:, end, axis] = (ordered.cumsum(1) <= allowed).mean(1)
+    bounds[~inside.any((1, 2))] = np.nan
+    return boxes + (bounds * [[1], [-1]] * extent(boxes)[:, None]).reshape(-1, 4)
 
 
 def to_rle(mask: Array, box: Array, size: Size) -> dict[str, object]:
@@ -111,15 +134,34 @@ def _at(mask: Array, box: Array, places: Array, width: int, height: int) -> Arra
 
 
 @kernel
-def _regrid(masks: Array, boxes: Array, new_boxes: Array, result: Array) -> None:
+def _regrid(masks: Array, boxes: Array, new_boxes: Array) -> Array:
+    """Bilinear interpolation, first down the columns and then along the rows."""
     count, rows, columns = masks.shape
+    result, line = np.zeros_like(masks), np.empty(columns, np.float32)
+    cells, weights = np.empty((columns, 2), np.uintp), np.empty((columns, 2), np.float32)
     for own in range(count):
         mask, box, new = masks[own], boxes[own], new_boxes[own]
+        for column in range(columns):
+            x = new[0] + (column + 0.5) / columns * (new[2] - new[0])
+            share = (x - box[0]) / (box[2] - box[0])
+            inside = 0 <= share <= 1
+            cells[column, 0], cells[column, 1], weight = _neighbours(
+                share if inside else 0.0, columns
+            )
+            weights[column, 0], weights[column, 1] = inside * (1 - weight), inside * weight
         for row in range(rows):
             y = new[1] + (row + 0.5) / rows * (new[3] - new[1])
-            for column in range(columns):
-                x = new[0] + (column + 0.5) / columns * (new[2] - new[0])
-                result[own, row, column] = _value(mask, box, x, y)
+            share = (y - box[1]) / (box[3] - box[1])
+            if 0 <= share <= 1:
+                a, b, weight = _neighbours(share, rows)
+                for column in range(columns):
+                    line[column] = mask[a, column] + weight * (mask[b, column] - mask[a, column])
+                for column in range(columns):
+                    first, second = line[cells[column, 0]], line[cells[column, 1]]
+                    result[own, row, column] = (
+                        first * weights[column, 0] + second * weights[column, 1]
+                    )
+    return result
 
 
 @kernel

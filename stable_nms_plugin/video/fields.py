@@ -9,9 +9,11 @@ import numpy as np
 from ..core.boxes import Array, centre
 from ..core.detections import Detections, Field, Kind, located, visible_points
 from ..core.errors import InputError
-from ..core.masks import regrid
+from ..core.masks import BITMAPS
 from .filtering import FilterBank, Filtered, Measured, smooth
+from .flow import GreyFrame
 from .keys import rows_of
+from .masks import MaskKeeper
 from .points import PointFilter
 
 _POINT_TOLERANCE = 0.005
@@ -32,6 +34,7 @@ class FieldKeeper:
     def __init__(self, strength: float) -> None:
         self._strength = strength
         self._waiting: deque[_Seen] = deque()
+        self._masks = MaskKeeper(strength)
         self._points: dict[str, PointFilter] = {}
         self._layouts: dict[str, tuple[Kind, tuple[int, ...]]] | None = None
         # Each object as it was last shown, with its key and the number of frames since then.
@@ -49,7 +52,9 @@ class FieldKeeper:
                     " the last one's. Call reset() to start a new video"
                 )
 
-    def add(self, found: Detections, keys: Array, time: float | None) -> None:
+    def add(
+        self, found: Detections, keys: Array, time: float | None, image: GreyFrame | None
+    ) -> None:
         if len(found):
             layouts = {name: _layout(field) for name, field in found.fields.items()}
             self._layouts = (self._layouts or {}) | layouts
@@ -63,6 +68,7 @@ class FieldKeeper:
                     self._points[name].add(*earlier)
         for points in self._points.values():
             points.add(found, keys)
+        self._masks.add(found, keys, image)
         self._waiting.append(_Seen(found, keys))
 
     def pop(self, steady: Detections) -> Detections:
@@ -70,27 +76,28 @@ class FieldKeeper:
         now, numbers = self._waiting.popleft(), dict(steady.fields)
         keys = numbers.pop("keys").values
         if not self._layouts and not now.found.fields:
+            self._masks.skip()
             return steady.with_fields(numbers)
         count = np.count_nonzero(steady.indices >= 0)
-        whole = self._detected(now, keys[:count], steady.boxes[:count])
+        whole = self._detected(now, keys[:count])
         if count < len(steady):
             whole = Detections.concatenate([whole, self._held(keys[count:], steady.boxes[count:])])
         lacking = {name: f for name, f in self._shown.fields.items() if name not in whole.fields}
         blanks = {name: f.with_values(f.blank(len(whole))) for name, f in lacking.items()}
         whole = whole.with_fields({**whole.fields, **blanks})
+        whole = whole.with_values(scores=steady.scores, labels=steady.labels)
+        whole = self._masks.pop(whole, keys, steady.boxes)
         self._remember(whole, keys)
-        return steady.with_fields({**whole.fields, **numbers})
+        return whole.with_fields({**whole.fields, **numbers})
 
-    def _detected(self, now: _Seen, keys: Array, boxes: Array) -> Detections:
+    def _detected(self, now: _Seen, keys: Array) -> Detections:
         rows = rows_of(keys, now.keys)
         points = {name: own.pop(now.found)[rows] for name, own in self._points.items()}
-        found, changes = now.found[rows], {"boxes": boxes}
+        found, changes = now.found[rows], {}
         for name, field in found.fields.items() if len(rows) else ():
             if field.kind is Kind.POINTS:
                 changes[name] = points[name]
-            elif field.kind is Kind.AVERAGED and name == "masks" and field.values.ndim == 3:
-                changes[name] = regrid(field.values, found.boxes, boxes)
-            elif field.kind is Kind.AVERAGED:
+            elif field.kind is Kind.AVERAGED and name != "masks":
                 changes[name] = self._blend(name, field.values, keys)
         return found.with_values(**changes)
 
@@ -121,6 +128,9 @@ class FieldKeeper:
             if field.kind is Kind.POINTS:
                 changes[name] = moved = field.values.astype(np.result_type(field.values, "f4"))
                 moved[..., :2] += located(moved)[..., None] * shifts[:, None]
+        for row, patch in enumerate(last.get(BITMAPS) if BITMAPS in last.fields else ()):
+            if patch is not None:
+                last.bitmaps[row] = patch._replace(box=patch.box + np.tile(shifts[row], 2))
         return last.with_values(**changes)
 
     def _remember(self, shown: Detections, keys: Array) -> None:

@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
-from functools import cached_property
+import logging
+from functools import cache, cached_property
 from importlib.util import find_spec
 from types import ModuleType
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..core.boxes import Array, Size, size_of
-from ..core.errors import require
+from ..core.errors import InputError, require
 
 #: How to get OpenCV. Its packages overwrite one another, so we never install one unasked.
 OPENCV_REMEDY = "install it with `pip install opencv-python-headless`"
 _LONGEST_SIDE, _SHORTEST_SIDE = 480, 64  # OpenCV's dense flow fails on a very narrow picture
+_DENSE_SIDE = 240
+# How well a place matches for each change of its grey level along the flow.
+_MATCH = np.exp(-((np.arange(256, dtype=np.float32) / 15) ** 2))
 
 
 def has_opencv() -> bool:
@@ -29,11 +34,11 @@ def opencv() -> ModuleType:
 class Flow(NamedTuple):
     """Where each place of one frame is in another."""
 
-    cells: Array  # a grid over the picture: the move in pixels, and the error of the grey level
+    cells: Array  # a grid over the picture: the move in x and in y, and the match
     size: Size
 
     def follow(self, places: Array) -> tuple[Array, Array]:
-        """For a `(rows, columns, 2)` array of places: where they go, and how unlike they look."""
+        """Where `(rows, columns, 2)` places go, and how well they match there, from 0 to 1."""
         found = sample(self.cells, np.array([0, 0, *self.size]), places, "edge")
         return places + found[..., :2], found[..., 2]
 
@@ -73,22 +78,61 @@ class GreyFrame:
     @cached_property
     def grey(self) -> Array:
         """The frame in grey, reduced if it is large."""
-        cv2, scale = opencv(), min(_LONGEST_SIDE / max(self.size), 1)
-        grey = (
-            cv2.cvtColor(self.pixels, cv2.COLOR_RGB2GRAY) if self.pixels.ndim > 2 else self.pixels
+        cv2, pixels = opencv(), self.pixels
+        return _reduced(
+            cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY) if pixels.ndim > 2 else pixels, _LONGEST_SIDE
         )
-        size = [max(round(side * scale), _SHORTEST_SIDE) for side in self.size]
-        return cv2.resize(grey, size, interpolation=cv2.INTER_AREA)
+
+    @cached_property
+    def _small(self) -> Array:
+        return _reduced(self.grey, _DENSE_SIDE)
 
     def flow_to(self, other: GreyFrame) -> Flow:
         """The dense flow to a neighbouring frame of the same size."""
         if other not in self._flows:
-            cv2 = opencv()
-            method = cv2.DISOpticalFlow_create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
-            moves = method.calc(self.grey, other.grey, None)
-            whole = np.array([0, 0, *size_of(self.grey)])
-            there = sample(other.grey, whole, places_in(whole, self.grey.shape) + moves, "edge")
-            error = cv2.blur(cv2.absdiff(self.grey, there), (5, 5))
-            moves *= np.divide(self.size, whole[2:])
-            self._flows[other] = Flow(np.dstack([moves, error]), self.size)
+            cv2, here = opencv(), self._small
+            method = cv2.DISOpticalFlow_create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
+            method.setFinestScale(0)
+            moves, whole = method.calc(here, other._small, None), np.array([0, 0, *size_of(here)])
+            there = sample(other._small, whole, places_in(whole, here.shape) + moves, "edge")
+            match = _MATCH[cv2.blur(cv2.absdiff(here, there), (5, 5))]
+            moves = cv2.transform(moves, np.diag(np.divide(self.size, whole[2:])))
+            self._flows[other] = Flow(cv2.merge([moves, match]), self.size)
         return self._flows[other]
+
+
+def usable_frame(image: ArrayLike | GreyFrame, size: Array | None) -> GreyFrame | None:
+    """The caller's image, or None without OpenCV. `size` is its size in the unit of the boxes."""
+    if not isinstance(image, GreyFrame):
+        pixels = np.asarray(image)
+        if (
+            pixels.dtype != np.uint8
+            or pixels.ndim < 2
+            or pixels.shape[2:] not in [(), (1,), (3,)]
+            or not pixels.size
+        ):
+            raise InputError(
+                "image must be an array of uint8, (height, width, 3) for RGB or (height, width) for"
+                f" grey; got shape {pixels.shape} and type {pixels.dtype}"
+            )
+        image = GreyFrame(pixels[..., 0] if pixels.shape[2:] == (1,) else pixels)
+        if size is not None:
+            image.size = tuple(size.tolist())
+    return image if _can_see() else None
+
+
+@cache
+def _can_see() -> bool:
+    if not has_opencv():
+        logging.getLogger(__name__).warning(
+            "OpenCV is missing, so masks are not steadied, and cuts are not looked for in the"
+            " pixels. To use them, %s.",
+            OPENCV_REMEDY,
+        )
+    return has_opencv()
+
+
+def _reduced(grey: Array, longest: int) -> Array:
+    cv2, scale = opencv(), min(longest / max(grey.shape), 1)
+    size = [max(round(side * scale), _SHORTEST_SIDE) for side in size_of(grey)]
+    return cv2.resize(grey, size, interpolation=cv2.INTER_AREA)

@@ -1,14 +1,25 @@
-"""All that the stabiliser does besides boxes and scores: it joins their `Timeline` to the rest."""
+"""All that the stabiliser does besides boxes and scores: it joins their `Timeline` to the rest.
 
+A shot is the frames from one cut to the next. Each has its own timeline, so nothing crosses a cut.
+"""
+
+from collections import deque
 from collections.abc import Callable
+from typing import NamedTuple
 
 from numpy.typing import ArrayLike
 
 from ..core.boxes import Array
 from ..core.detections import Detections
+from .cuts import CutFinder
 from .fields import FieldKeeper
-from .flow import GreyFrame
+from .flow import GreyFrame, usable_frame
 from .timeline import Timeline
+
+
+class _Shot(NamedTuple):
+    timeline: Timeline
+    fields: FieldKeeper
 
 
 class Shots:
@@ -19,7 +30,10 @@ class Shots:
     """
 
     def __init__(self, timeline: Callable[[int], Timeline], delay: int, strength: float) -> None:
-        self._timeline, self._fields = timeline(0), FieldKeeper(strength)
+        self._timeline, self._strength = timeline, strength
+        self._cuts, self._next_id = CutFinder(), 0
+        self._shot = self._new_shot()
+        self._waiting: deque[_Shot] = deque()  # the shot of each frame
 
     def add(
         self,
@@ -31,9 +45,18 @@ class Shots:
     ) -> None:
         if "ids" in found.fields:
             found = found.with_values(ids=None)
-        self._fields.check(found)
-        keys = self._timeline.add(found.with_fields({}), ids, size, time)
-        self._fields.add(found, keys, time)
+        self._shot.fields.check(found)
+        frame = None if image is None else usable_frame(image, size)
+        if self._cuts.is_cut(frame):
+            self._shot = self._new_shot()
+        keys = self._shot.timeline.add(found.with_fields({}), ids, size, time)
+        self._next_id = int(keys.max(initial=self._next_id - 1)) + 1
+        self._shot.fields.add(found, keys, time, frame)
+        self._waiting.append(self._shot)
 
     def pop(self) -> Detections:
-        return self._fields.pop(self._timeline.pop())
+        timeline, fields = self._waiting.popleft()
+        return fields.pop(timeline.pop())
+
+    def _new_shot(self) -> _Shot:
+        return _Shot(self._timeline(self._next_id), FieldKeeper(self._strength))

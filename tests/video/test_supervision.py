@@ -31,7 +31,40 @@ def test_masks_ids_and_data_stay_with_their_boxes(delay):
         assert_array_equal(steady.data["feet"], BOXES[:, 2:])
         assert steady.tracker_id.tolist() == [7, 8, 9] and steady.xyxy.dtype == np.float32
         assert steady.data["class_name"].tolist() == ["person", "car", "person"]
-        assert steady.data["notes"] == ["a", "b", "c"] and steady.metadata == {"camera": "door"}
+        assert steady.data["notes"] == ["a", "b", "c"]
+
+
+@pytest.mark.parametrize("delay", [0, 2])
+def test_each_frame_keeps_its_metadata(delay):
+    frames = [sv.Detections.empty() if t in (3, 4) else frame() for t in range(7)]
+    for t, found in enumerate(frames):
+        found.metadata = {"frame": t}
+    results = play([(found,) for found in frames], delay=delay)
+    assert [(len(r), r.metadata) for r in results] == [(3, {"frame": t}) for t in range(7)]
+
+
+def test_objects_of_one_class_keep_their_own_names():
+    found = frame((0, 0, 0))
+    found.data["class_name"] = np.array(["cat", "dog", "a red kite"])
+    for steady in play([(found,)] * 4 + [(found[[0, 1]],)]):
+        assert steady.data["class_name"].tolist() == ["cat", "dog", "a red kite"]
+
+
+@pytest.mark.parametrize("delay", [0, 4])
+def test_a_mask_and_corners_stay_as_detected_and_move_with_a_held_box(delay):
+    def at(x):
+        mask = np.zeros((1, 100, 300), bool)
+        mask[0, 20:80, x : x + 40] = True
+        corners = np.float32([[[x, 50], [x + 20, 20], [x + 40, 50], [x + 20, 80]]])
+        box = np.array([[x, 20, x + 40, 80]]) + np.random.default_rng(x).normal(0, 0.3, 4)
+        return sv.Detections(box, mask, SCORES[1:2], data={"xyxyxyxy": corners})
+
+    path = [at(10 + 8 * t) for t in range(24)]
+    frames = [(sv.Detections.empty() if t in (15, 16) else one,) for t, one in enumerate(path)]
+    for t, (true, steady) in enumerate(zip(path, play(frames, delay=delay))):
+        pixels = 2 if t in (15, 16) else 0
+        assert (steady.mask != true.mask).sum() <= pixels * 2 * (40 + 60)
+        assert_allclose(steady.data["xyxyxyxy"], true.data["xyxyxyxy"], atol=pixels)
 
 
 def test_boxes_alone_get_identities():

@@ -1,0 +1,122 @@
+"""The masks of one shot's steadied boxes. A mask stays on its object, wherever its box goes."""
+
+from collections import deque
+from collections.abc import Iterable
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from ..core.boxes import Array, extent
+from ..core.detections import Detections, Kind
+from ..core.masks import BITMAPS, Patch, mask_bounds, regrid
+from .flow import GreyFrame
+from .voting import LEAST_SCORE, REACH, Neighbour, vote
+
+#: The largest share of a mask that a steadied box may cut off at one edge. The box gives way.
+SLIVER = 0.005
+_HELD = 0.3  # the weight of a missed object's last mask, where a detected one has 1
+
+
+class _Frame(NamedTuple):
+    found: Detections
+    rows: dict[int, int]  # of each key
+    image: GreyFrame | None
+
+    def mask(self, key: int) -> Patch | None:
+        return _mask_of(self.found, self.rows[key]) if key in self.rows else None
+
+
+class MaskKeeper:
+    """Frames go in with `add`, and `pop` steadies the masks of the oldest one."""
+
+    def __init__(self, strength: float) -> None:
+        self._share = min(strength, 1.0)
+        self._past: deque[_Frame] = deque(maxlen=REACH)
+        self._waiting: deque[_Frame] = deque()
+
+    def add(self, found: Detections, keys: Array, image: GreyFrame | None) -> None:
+        rows = {key: row for row, key in enumerate(keys.tolist())} if _has_masks(found) else {}
+        self._waiting.append(_Frame(found, rows, image))
+
+    def skip(self) -> None:
+        """Drop the oldest frame, in a shot that has had no masks."""
+        self._waiting.popleft()
+
+    def pop(self, shown: Detections, keys: Array, boxes: Array) -> Detections:
+        """Give `shown` the steadied `boxes`, and steady its masks.
+
+        `shown` has the boxes that its masks span, and the steadied scores.
+        """
+        now = self._waiting.popleft()
+        voters = now.image is not None and self._share and _has_masks(shown)
+        rows = np.flatnonzero(shown.scores >= LEAST_SCORE).tolist() if voters else []
+        if _has_grids(shown):
+            masks, spans = shown.masks.astype(np.float32), shown.boxes.copy()
+            for row in rows:  # the neighbours may add to a mask, as far as either box reaches
+                span = _union(spans[row], boxes[row])
+                own = regrid(masks[row, None], spans[row, None], span[None])[0]
+                if (voted := self._vote(Patch(own, span), keys[row], now)) is not None:
+                    masks[row], spans[row] = voted, span
+            detected = np.array([key in now.rows for key in keys.tolist()], bool)
+            needed = _union(boxes, mask_bounds(masks, spans, SLIVER))
+            boxes = np.where(detected[:, None], needed, boxes)
+            masks = regrid(masks, spans, boxes).astype(np.result_type(shown.masks, np.float16))
+            shown = shown.with_values(masks=masks)
+        else:
+            for row in rows:
+                if (bitmap := _mask_of(shown, row)) is not None:
+                    own = _padded(bitmap, boxes[row])
+                    if (voted := self._vote(own, keys[row], now)) is not None:
+                        shown.fields[BITMAPS].values[row] = Patch(voted > 0.5, own.box)
+        self._past.appendleft(now)
+        return shown.with_values(boxes=boxes)
+
+    def _vote(self, own: Patch, key: int, now: _Frame) -> Array | None:
+        sides = [_neighbours(now, side, key) for side in (self._past, self._waiting)]
+        weight = (1 if key in now.rows else _HELD) / self._share
+        return vote(own, weight, sides) if any(sides) else None
+
+
+def _neighbours(now: _Frame, side: Iterable[_Frame], key: int) -> list[Neighbour]:
+    """The frames on one side, as far as the last one that has this object's mask and pixels."""
+    images, masks = [now.image], []
+    for frame in islice(side, REACH):
+        if frame.image is None or now.image is None or frame.image.size != now.image.size:
+            break
+        images.append(frame.image)
+        masks.append(frame.mask(key))
+    while masks and masks[-1] is None:
+        masks.pop()
+    return [
+        Neighbour(a.flow_to(b), mask) for a, b, mask in zip(images, images[1:], masks) if a and b
+    ]
+
+
+def _has_grids(found: Detections) -> bool:
+    field = found.fields.get("masks")
+    return field is not None and field.kind is Kind.AVERAGED and field.values.ndim == 3
+
+
+def _has_masks(found: Detections) -> bool:
+    return _has_grids(found) or BITMAPS in found.fields
+
+
+def _mask_of(found: Detections, row: int) -> Patch | None:
+    if not _has_grids(found):
+        return found.fields[BITMAPS].values[row]
+    return None if np.isnan(found.masks[row, 0, 0]) else Patch(found.masks[row], found.boxes[row])
+
+
+def _union(first: Array, second: Array) -> Array:
+    """The boxes round both. One that is NaN is left out."""
+    low, high = np.fmin(first[..., :2], second[..., :2]), np.fmax(first[..., 2:], second[..., 2:])
+    return np.concatenate([low, high], -1)
+
+
+def _padded(bitmap: Patch, box: Array) -> Patch:
+    """The bitmap with as many more pixels as it takes to cover `box`."""
+    pixel = np.tile(extent(bitmap.box) / bitmap.values.shape[::-1], 2)
+    more = np.rint((_union(bitmap.box, box) - bitmap.box) / pixel).astype(int)
+    left, top, right, bottom = abs(more)
+    return Patch(np.pad(bitmap.values, ((top, bottom), (left, right))), bitmap.box + more * pixel)
