@@ -72,7 +72,8 @@ def test_a_point_stays_near_its_detection_whatever_its_box_does(delay, strength)
 
 def test_points_with_a_depth_are_steadied():
     rng = np.random.default_rng(0)
-    points = [[[30, 30, -0.05], [40, 50, 0.02]]] + rng.normal(0, [0.5, 0.5, 0.001], (60, 1, 2, 3))
+    hand = np.array([[30, 30, -0.05], [40, 50, 0.02]])
+    points = hand + rng.normal(0, [0.5, 0.5, 0.001], (60, 1, 2, 3))
     shown = np.array([s.landmarks for s in play([(BOXES[:1], [0.9], None, p) for p in points])])
     assert (shown[20:, ..., :2].std(0) < 0.6 * points[20:, ..., :2].std(0)).all()
     assert_array_equal(shown[..., 2], points[..., 2])

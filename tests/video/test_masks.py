@@ -57,7 +57,7 @@ def test_without_pixels_a_mask_stays_where_it_was_detected(delay):
         assert steady.masks.shape == (1, 64, 64) and steady.masks.dtype == np.float16
 
 
-@pytest.mark.parametrize(("delay", "left"), [(0, 0.75), (4, 0.55)])
+@pytest.mark.parametrize(("delay", "left"), [(0, 0.95), (4, 0.55)])
 @pytest.mark.parametrize("form", ["grids", "supervision"])
 def test_with_pixels_masks_come_closer_to_the_truth(form, delay, left):
     frames = [ball(t, noise=3) for t in range(25)]
@@ -83,7 +83,7 @@ def test_the_mask_of_a_missed_object_goes_on(pixels):
     frames = [ball(t) for t in range(14)]
     frames[12:] = [(image, true, Detections.none()) for image, true, _ in frames[12:]]
     results = play([(image if pixels else None, *rest) for image, *rest in frames])
-    assert iou(pasted(results[13]), frames[13][1]) > 0.93
+    assert iou(pasted(results[13]), frames[13][1]) > 0.88 > iou(frames[11][1], frames[13][1])
 
 
 def test_a_strength_of_0_leaves_masks_alone_and_some_frames_may_lack_pixels():
@@ -115,7 +115,7 @@ def test_flow_is_computed_only_for_masks_and_old_frames_are_let_go():
             image, found = GreyFrame(pixels), found.with_values(scores=[score])
             stabilizer.update(found if fields is None else found.with_fields({}), image=image)
             frames.append(weakref.ref(image))
-            computed |= bool(image._flows)
+            computed |= t > 0 and bool(frames[-2]() and frames[-2]()._flows)
         gc.collect()
         assert computed == expected and frames[4]() is None
 

@@ -62,9 +62,12 @@ def test_a_mask_and_corners_stay_as_detected_and_move_with_a_held_box(delay):
     path = [at(10 + 8 * t) for t in range(24)]
     frames = [(sv.Detections.empty() if t in (15, 16) else one,) for t, one in enumerate(path)]
     for t, (true, steady) in enumerate(zip(path, play(frames, delay=delay))):
-        pixels = 2 if t in (15, 16) else 0
-        assert (steady.mask != true.mask).sum() <= pixels * 2 * (40 + 60)
-        assert_allclose(steady.data["xyxyxyxy"], true.data["xyxyxyxy"], atol=pixels)
+        if t in (15, 16):
+            middles = steady.mask.nonzero()[2].mean(), steady.data["xyxyxyxy"][..., 0].mean()
+            assert_allclose(middles, steady.xyxy[0, ::2].mean(), atol=1.5)
+        else:
+            assert_array_equal(steady.mask, true.mask)
+            assert_array_equal(steady.data["xyxyxyxy"], true.data["xyxyxyxy"])
 
 
 def test_boxes_alone_get_identities():

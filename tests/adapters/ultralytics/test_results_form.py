@@ -18,7 +18,7 @@ def predict(data, weights, **options):
 def test_results_with_masks_come_back_as_results(data, retina_masks):
     given = predict(data, "yolov8n-seg.onnx", imgsz=320, retina_masks=retina_masks)
     missed = given[3].new()
-    missed.update(boxes=given[3].boxes.data[:0])
+    missed.update(boxes=given[3].boxes.data[:0].clone())
     stabilizer = VideoStabilizer(delay=1)
     frames = [*given[:3], missed, given[4]]
     results = [stabilizer.update(result) for result in frames][1:] + stabilizer.flush()
