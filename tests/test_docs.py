@@ -34,14 +34,11 @@ def runs_in(folder):
 
 
 @pytest.mark.slow
-def test_the_python_and_gate_pages(folder, monkeypatch):
+def test_the_python_page(folder, monkeypatch):
     pytest.importorskip("facenet_pytorch")
     monkeypatch.syspath_prepend(folder)
     follow("python.md", monkeypatch)
     assert runs_in(folder / "mine")[1]["stability"]["N"] == 2
-    follow("gate.md", monkeypatch)
-    checks = json.loads((folder / "gate/results.json").read_text())["requirements"]
-    assert [check["met"] for check in checks] == [True, True]
 
 
 @pytest.mark.slow
@@ -55,17 +52,15 @@ def test_the_notebook(tmp_path):
     assert any("image/png" in data for data in shown)
 
 
-def test_the_install_line_without_torch_lacks_nothing_else():
+def test_the_readme_s_install_brings_no_torch_and_only_extras_that_exist():
     config = configparser.ConfigParser()
     config.read(ROOT / "setup.cfg")
-    required = {
-        re.match(r"[\w-]+", line)[0] for line in config["options"]["install_requires"].split()
-    }
-    (line,) = re.findall(
-        r"pip install (av .*)", (ROOT / "docs/index.md").read_text(encoding="utf-8")
-    )
-    # NumPy and Pillow come with the others.
-    assert required - set(line.split()) == {"torch", "torchvision", "numpy", "pillow"}
+    extras = re.search(r"pip install '\.\[(.*)\]'", (ROOT / "README.md").read_text("utf-8"))[1]
+    installed = config["options"]["install_requires"].split()
+    installed += [
+        w for name in extras.split(",") for w in config["options.extras_require"][name].split()
+    ]
+    assert "opencv-python-headless" in installed and not {"torch", "torchvision"} & set(installed)
 
 
 def test_mtcnns_page(folder, monkeypatch):
@@ -84,6 +79,8 @@ def test_the_command_lines_page(folder, monkeypatch):
     pytest.importorskip("facenet_pytorch")
     follow("command-line.md", monkeypatch)
     assert len(runs_in(folder / "grid")) == 64
+    checks = json.loads((folder / "gate/results.json").read_text())["requirements"]
+    assert [check["met"] for check in checks] == [True, True]
     assert runs_in(folder / "ranks")[1]["stability"] == runs_in(folder / "faces")[2]["stability"]
 
 

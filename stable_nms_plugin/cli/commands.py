@@ -128,6 +128,8 @@ def smooth(
         f"Read {done.boxes_read:,} boxes in {done.frames:,} frames, and wrote"
         f" {done.boxes_written:,} to {done.path}."
     )
+    if done.lag is not None:
+        say(f"The new boxes trail the old ones by {done.lag:.2f} frames.")
 
 
 def report(folder: Annotated[Path, Argument(help="A folder that holds a results.json.")]) -> None:

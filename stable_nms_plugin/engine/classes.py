@@ -43,9 +43,9 @@ def _labels_called(word: str, classes: Sequence[str] | None) -> list[int]:
         return [int(word)]
     if classes is None:
         raise InputError(
-            f"--only {word}: this detector has no class names. Give label numbers, or name the"
+            f"--only {word}: the classes have no names. Give label numbers, or name a detector's"
             " classes with --classes"
         )
     similar = get_close_matches(word, classes, 1)
-    hint = f"Did you mean {similar[0]}?" if similar else f"Its classes are {first_few(classes)}"
-    raise InputError(f"--only: the detector has no class {word!r}. {hint}")
+    hint = f"Did you mean {similar[0]}?" if similar else f"The classes are {first_few(classes)}"
+    raise InputError(f"--only: there is no class {word!r}. {hint}")

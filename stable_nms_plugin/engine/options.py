@@ -165,17 +165,24 @@ class RunOptions(SteadyOptions, OverwriteOptions, total=False):
     ]
 
 
-class SmoothOptions(StabilizerOptions, KeepOptions, RateOptions, OverwriteOptions, total=False):
-    delay: Annotated[  # a file is a recording, so it can wait
-        int, Option("The number of frames to look ahead.", RECORDING_DELAY, whole(0))
-    ]
+class SizeOptions(TypedDict, total=False):
     size: Annotated[
         tuple[int, int] | None,
         Option(
-            "The video's size, such as 1920x1080, to keep boxes inside it.",
+            "The pictures' size, such as 1920x1080. smooth keeps boxes inside it, and files whose"
+            " boxes are fractions of it need it.",
             check=_size,
             typed_as=str,
+            panel=_DATA,
         ),
+    ]
+
+
+class SmoothOptions(
+    StabilizerOptions, KeepOptions, SizeOptions, RateOptions, OverwriteOptions, total=False
+):
+    delay: Annotated[  # a file is a recording, so it can wait
+        int, Option("The number of frames to look ahead.", RECORDING_DELAY, whole(0))
     ]
 
 
@@ -263,7 +270,7 @@ class ReportOptions(ClassOptions, OverwriteOptions, total=False):
     ]
 
 
-class ScoreOptions(ReportOptions, total=False):
+class GateOptions(ReportOptions, total=False):
     require: Annotated[
         Names | None,
         Option(
@@ -273,11 +280,15 @@ class ScoreOptions(ReportOptions, total=False):
     ]
 
 
+class ScoreOptions(GateOptions, SizeOptions, total=False):
+    pass
+
+
 class StudyOptions(DetectorOptions, DataOptions, ReportOptions, total=False):
     pass
 
 
-class CompareOptions(StudyOptions, ScoreOptions, total=False):
+class CompareOptions(StudyOptions, GateOptions, total=False):
     nms: Annotated[
         Names | None,
         Option(

@@ -70,7 +70,7 @@ class BeforeAndAfter:
             return
         before, raw, after = map(self._job.shown, [*item.found, item.frame.detections])
         for side, found in zip(self._sides, (before, after)):
-            side.add(found, item.frame.size)
+            side.add(found, item.frame.size, item.frame.time)
         self._masks[0].add(before, item.image)
         self._masks[1].add(after, item.image, raw)
         self._lag.add(before, after)
