@@ -82,7 +82,9 @@ def read_result_files(
     if only is not None and dataset.any_class:
         raise InputError(f"--only cannot take effect, because the objects of {truth} have no class")
     labels = chosen_labels(only, dataset.classes)
-    labelled = (_chosen(_labelled_frames(one, dataset, size, notes), labels) for one in detections)
+    labelled = (
+        chosen_frames(_labelled_frames(one, dataset, size, notes), labels) for one in detections
+    )
     return ResultFiles(
         _named(names, labelled, scoring, notes),
         dataset.classes,
@@ -134,7 +136,7 @@ def _named(
         del frames  # so that two files are never in memory together
 
 
-def _chosen(frames: list[Frame], labels: Labels) -> list[Frame]:
+def chosen_frames(frames: list[Frame], labels: Labels) -> list[Frame]:
     if labels is None:
         return frames
     return [
@@ -221,7 +223,7 @@ def _unlabelled_runs(
         last = max(f.detections.labels.max(initial=0) for run in lined_up for f in run)
         known = [names.get(n, unnamed_class(n)) for n in range(max(last, *names, 0) + 1)]
         labels = chosen_labels(only, known)
-    yield from (_chosen(frames, labels) for frames in lined_up)
+    yield from (chosen_frames(frames, labels) for frames in lined_up)
 
 
 Version = tuple[ResultFile, list[Frame]]  # one video, as one file has it
