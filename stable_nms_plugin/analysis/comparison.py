@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from ..core.frames import Frame
+from ..io.results.misfit import likely_misfit
 from ..pipeline.settings import Setting
 from .examples import dropped_boxes, most_moved
 from .record import Record, Steadying, Tuning, figure
@@ -50,6 +51,8 @@ def compare(
         record["tuning"] = tuning
     pair, confidence = [next(iter(numbers)), record["shown"]], record["confidence"]
     before, after = map(frames, pair)
+    if dataset.moving and footage.labelled:
+        record["notes"] += filter(None, [likely_misfit(before, pair[0], conventions=False)])
     record["examples"] = []
     if study.pictures:
         record["examples"] = most_moved(before, after, footage, confidence, study.classes)

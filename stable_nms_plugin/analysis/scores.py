@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -10,7 +11,9 @@ import numpy as np
 from ..core.errors import InputError
 from ..core.fingerprints import digest
 from ..core.frames import Frame, by_sequence
+from ..engine.classes import Labels, chosen_labels, with_labels
 from ..engine.in_memory import IN_MEMORY, results_in_memory
+from ..engine.options import ScoreOptions
 from ..engine.result_files import ResultFiles, read_result_files
 from ..measures.stability import Scoring
 from .record import Record, Steadying, provenance
@@ -25,8 +28,11 @@ _BOXES_KEPT = 30_000  # of each file, for the plot of the shakiest object
 class Scored:
     """Results in files or in memory, and their labels if there are any."""
 
-    def __init__(self, detections: object, truth: object, scoring: Scoring) -> None:
-        self._scoring = scoring
+    def __init__(
+        self, detections: object, truth: object, scoring: Scoring, options: ScoreOptions
+    ) -> None:
+        size, only = options.get("size"), options["only"]
+        self._scoring, self._choices = scoring, (size, only)
         if isinstance(detections, str | os.PathLike):
             detections = [detections]
         if not isinstance(detections, Sequence | Mapping) or not detections:
@@ -37,19 +43,23 @@ class Scored:
             raise InputError("detections and truth must both be paths, or both be in memory")
         if in_files:
             paths, labels = list(map(Path, detections)), Path(truth) if truth else None  # type: ignore[arg-type]
-            self._given, self._path = read_result_files(labels, paths, scoring), labels or paths[0]
+            self._given = read_result_files(labels, paths, scoring, size, only)
+            self._path = labels or paths[0]
             self._inputs = [str(path) for path in (*paths, labels) if path]
             self._contents: list[object] = [*map(str, paths), *self._given.files]
         else:
             named = detections if isinstance(detections, Mapping) else {"detections": detections}
-            self._given, self._path = results_in_memory(named, truth, scoring), IN_MEMORY  # type: ignore[arg-type]
+            if size:
+                raise InputError("size can't take effect on detections in memory")
+            given = results_in_memory(named, truth, scoring)  # type: ignore[arg-type]
+            self._given, self._path = _only(given, chosen_labels(only, given.classes)), IN_MEMORY
             self._inputs = []
             found = (one for frames in named.values() for one in frames)
             self._contents = [*named, *(c for one in found for c in (one.boxes, one.scores))]
         self.files = self._given.files
 
     def identity(self) -> dict[str, str]:
-        return {"data": self._fingerprint, "scoring": digest(self._scoring)}
+        return {"data": self._fingerprint, "scoring": digest(self._scoring, self._choices)}
 
     def measure(self) -> Record:
         record = _measure(self._given, self._scoring, str(self._path), self._fingerprint)
@@ -80,12 +90,12 @@ def _measure(given: ResultFiles, scoring: Scoring, path: str, fingerprint: str) 
     def steadying(name: str, frames: list[Frame], confidence: float | None) -> Steadying:
         if not given.moving:
             return {"lag": None}
-        masks = against_labelled_masks(frames, confidence, getattr(given, "any_class", False))
+        masks = against_labelled_masks(frames, confidence, given.any_class)
         if len(openings) == 1:
             return {"lag": None, **masks}
         return {**against_input(baseline, frames, confidence), **masks}
 
-    material = Material(given.classes, given.moving, getattr(given, "tracked", True))
+    material = Material(given.classes, given.moving, given.tracked)
     summary = summarise_runs(runs(), scoring, material, steadying)
     record: Record = {
         **provenance(scoring),
@@ -107,6 +117,14 @@ def _measure(given: ResultFiles, scoring: Scoring, path: str, fingerprint: str) 
         first, shown = next(iter(openings.values())), openings[record["shown"]]
         record["shakiest"] = shakiest_object(first, shown, record["confidence"])
     return record
+
+
+def _only(given: ResultFiles, labels: Labels) -> ResultFiles:
+    def kept(frame: Frame) -> Frame:
+        truth = None if frame.truth is None else with_labels(frame.truth, labels)
+        return replace(frame, truth=truth, detections=with_labels(frame.detections, labels))
+
+    return replace(given, runs=[(name, list(map(kept, frames))) for name, frames in given.runs])
 
 
 def _opening_length(frames: list[Frame]) -> int:

@@ -136,7 +136,7 @@ def score(
     requirements = parse_requirements(_text(options["require"]))
     if options["pictures"]:
         raise InputError("--pictures can't take effect, because score reads no images")
-    scored = scores.Scored(detections, truth, _scoring(options))
+    scored = scores.Scored(detections, truth, _scoring(options), options)
     with _folder("score", out, options, scored.identity, scored.files, REPORT_FILES) as folder:
         record = scored.measure()
         record["requirements"] = check_requirements(requirements, record)

@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 from scipy.optimize import linear_sum_assignment
 
+from stable_nms_plugin import Detections, score
 from stable_nms_plugin.core.errors import InputError
+from stable_nms_plugin.measures import Truth
 from tests.io.test_coco import labels, saved
 from tests.measures.reference import plain_stability
 from tests.support import iou, results_of
@@ -68,3 +70,12 @@ def test_a_results_file_that_is_not_ours_is_left_alone(tmp_path):
                 "score", "--truth", tmp_path / "gt.json", "--detections", mine, *more, out=tmp_path
             )
     assert json.loads(mine.read_text()) == []
+
+
+def test_only_keeps_one_class_of_the_results_and_of_the_labels():
+    boxes = [[0, 0, 20, 20], [50, 0, 70, 20]]
+    found, truth = [Detections(boxes[:1], [0.9], [0])] * 3, [Truth.of(boxes, [0, 1])] * 3
+    recalls = [score(found, truth, only=only).runs[0].recall for only in (None, 0, 1)]
+    assert recalls == [0.5, 1, 0]
+    with pytest.raises(InputError, match="score reads no images"):
+        score(found, truth, pictures=True)
