@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 from stable_nms_plugin.core.errors import InputError
+from stable_nms_plugin.io.media.ffmpeg import check_video_support
 from stable_nms_plugin.io.media.video import (
     VIDEO_SUFFIXES,
     VideoFile,
-    check_video_support,
     write_video,
 )
 from stable_nms_plugin.io.media.video_writing import VideoWriter

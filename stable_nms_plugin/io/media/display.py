@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -44,7 +44,7 @@ class TimedFrame:
     pixels: Array
     time: Fraction
     duration: Fraction
-    index: int = 0
+    index: int
 
 
 class Display:
@@ -56,51 +56,43 @@ class Display:
         self._size = _square_size(first)
         check_limit(self._size[0] * self._size[1], MAX_PIXELS, "pixels", name)
         # The display matrix takes the point (x, y) to (a x + c y, b x + d y).
-        matrix = first.frame.side_data.get("DISPLAYMATRIX")
-        numbers = (1, 0, 0, 0, 1) if matrix is None else np.frombuffer(bytes(matrix), np.int32)
-        a, b, _, c, d = numbers[:5]
+        matrix = cast("bytes | None", first.frame.side_data.get("DISPLAYMATRIX"))
+        a, b, _, c, d = (1, 0, 0, 0, 1) if matrix is None else np.frombuffer(matrix, np.int32)[:5]
         self._transposed = abs(b) > abs(a)
         self._steps = [-1 if n < 0 else 1 for n in ((b, c) if self._transposed else (d, a))]
         self._format: object = None
         self._filters: Filters[VideoFrame] | None = None
-        self._prepare(first)
 
     def show(self, one: Decoded) -> TimedFrame:
         try:
-            self._prepare(one)
-            if self._filters:
-                (frame,) = self._filters.apply(one.frame)
-            else:
-                frame = self._reformatter.reformat(one.frame, *self._size, "rgb24")
+            pixels = self._rgb(one).to_ndarray()
         except pyav().FFmpegError as error:
-            raise self._unsupported(one.frame) from error
-        pixels = frame.to_ndarray()
+            raise InputError(
+                f"{self._name}: FFmpeg can't convert its colours to RGB (pixel format"
+                f" {one.frame.format.name}, colour matrix {one.frame.colorspace} of ITU-T H.273)"
+            ) from error
         pixels = pixels.swapaxes(0, 1) if self._transposed else pixels
         pixels = np.ascontiguousarray(pixels[:: self._steps[0], :: self._steps[1]])
         return TimedFrame(pixels, one.time, one.duration, one.number)
 
-    def _prepare(self, one: Decoded) -> None:
-        if self._format == (new := (frame_format(one.frame), one.frame.color_trc)):
-            return
-        self._format = new
-        filters = _colour_filters(one.frame)
+    def _rgb(self, one: Decoded) -> VideoFrame:
+        if self._format != (new := (frame_format(one.frame), one.frame.color_trc)):
+            self._format, self._filters = new, self._filters_for(one)
+        if self._filters is None:
+            return self._reformatter.reformat(one.frame, *self._size, "rgb24")
+        (frame,) = self._filters.apply(one.frame)
+        return frame
+
+    def _filters_for(self, one: Decoded) -> Filters[VideoFrame] | None:
+        """None for the usual frame, for which FFmpeg's scaler is enough."""
+        colours = _colour_filters(one.frame)
         width, height = _square_size(one)
         scale = min(self._size[0] / width, self._size[1] / height)
         fitted = max(round(width * scale), 1), max(round(height * scale), 1)
-        self._filters = None
-        if filters or fitted != self._size:
-            filters += ["scale={}:{}".format(*fitted), "format=rgb24"]
-            filters += ["pad={}:{}:-1:-1".format(*self._size)]
-            try:
-                self._filters = Filters(one.frame, filters)
-            except pyav().FFmpegError as error:
-                raise self._unsupported(one.frame) from error
-
-    def _unsupported(self, frame: VideoFrame) -> InputError:
-        return InputError(
-            f"{self._name}: FFmpeg can't convert its colours to RGB (pixel format"
-            f" {frame.format.name}, colour matrix {frame.colorspace} of ITU-T H.273)"
-        )
+        if not colours and fitted == self._size:
+            return None
+        fit = ["scale={}:{}".format(*fitted), "format=rgb24", "pad={}:{}:-1:-1".format(*self._size)]
+        return Filters(one.frame, colours + fit)
 
 
 def _square_size(one: Decoded) -> Size:

@@ -79,7 +79,8 @@ class Receiver:
 
     def _examine(self, decoder: Decoder, packets: Iterator[Packet]) -> Iterator[Packet]:
         """Learn the attributes. That may take some packets, which are given back."""
-        container, kind, early = decoder.container, self._address.kind, []
+        container, kind = decoder.container, self._address.kind
+        early: list[Packet] = []
         self._comes_in_parts = container.format.name == "hls"
         if kind != "http":
             self.is_live = kind != "pipe"
@@ -219,7 +220,7 @@ class Receiver:
                 )
             else:
                 sleep(_PAUSE)
-            self._opened_at, self._first_due = monotonic(), None
+            self._opened_at, self._first_due, self._caught_up = monotonic(), None, False
             with suppress(InputError), self._address.opened() as container:
                 yield Decoder(container, name)
 

@@ -77,7 +77,7 @@ class Sound:
         If that is the last picture of a file too, the sound that follows it there is kept.
         """
         self.write_until(end)
-        rest = []
+        rest: list[Packet] = []
         while self._is_file and self._last_picture < self._start + (last + end) / 2:
             if (packet := self._take()) is None:
                 for packet in rest:

@@ -5,20 +5,12 @@ from pathlib import Path
 
 from ...core.boxes import Array
 from ...core.errors import MAX_FRAMES, check_limit
-from ...core.frames import DEFAULT_RATE
 from .decoding import Decoder
 from .display import Display, TimedFrame
-from .ffmpeg import check_video_support, open_video
+from .ffmpeg import open_video
 from .video_writing import write_video
 
-__all__ = [
-    "DEFAULT_RATE",
-    "VIDEO_SUFFIXES",
-    "TimedFrame",
-    "VideoFile",
-    "check_video_support",
-    "write_video",
-]
+__all__ = ["VIDEO_SUFFIXES", "TimedFrame", "VideoFile", "write_video"]
 
 VIDEO_SUFFIXES = frozenset(
     {".mp4", ".m4v", ".mov", ".qt", ".3gp", ".3g2", ".mkv", ".webm", ".avi", ".wmv", ".asf"}

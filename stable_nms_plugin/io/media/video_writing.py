@@ -20,6 +20,7 @@ from .sound import Sound, SoundQueue
 
 if TYPE_CHECKING:
     from av import VideoFrame, VideoStream
+    from av.container import OutputContainer
 
 # Without B-frames, frames are stored in the order shown, and a variable frame rate stays exact.
 _X264 = {"preset": "superfast", "crf": "22", "bf": "0"}
@@ -109,7 +110,7 @@ class VideoWriter:
             output = pyav().open(str(self._target.absolute()), "w", container_options=options)
         else:
             output = pyav().open(self._target, "w", format="mp4")
-        self._files.enter_context(output)
+        self._output: OutputContainer = self._files.enter_context(output)
         self._start = start
         track = output.add_stream("libx264", self._rate, _X264 | _COLOURS)
         codec = track.codec_context
@@ -125,7 +126,7 @@ class VideoWriter:
     def _encode(self, track: VideoStream, frame: VideoFrame | None) -> None:
         for packet in track.encode(frame):
             packet.duration = self._ticks  # the container keeps only that of the last frame
-            track.container.mux(packet)  # type: ignore[union-attr]
+            self._output.mux(packet)
 
     @contextmanager
     def _reporting_failure(self) -> Iterator[None]:
