@@ -64,7 +64,9 @@ def test_what_is_a_stream(tmp_path, monkeypatch):
     os.mkfifo("pipe")
     Path("7").mkdir()
     assert all(map(is_stream, [0, "0", "-", "pipe", "RTSP://a/b", Path("https://a/" + "b" * 999)]))
-    assert not any(map(is_stream, ["7", "gone.mp4", "C:/a.mp4", "10:30.mp4", [1], True]))
+    assert not any(
+        map(is_stream, ["7", "./0", Path("0"), "gone.mp4", "C:/a.mp4", "10:30.mp4", [1], True])
+    )
 
 
 @pytest.mark.parametrize(

@@ -205,6 +205,17 @@ def test_a_recording_that_breaks_off_in_a_frame_says_so(tmp_path, name):
         list(VideoFile(cut_in_half(path)).frames())
 
 
+@pytest.mark.parametrize(
+    ("name", "options"), [("a.mkv", "-live 1"), ("a.ts", ""), ("a.m2ts", "-c:v libx264")]
+)
+def test_a_recording_that_states_no_length_is_whole_until_it_is_cut(tmp_path, name, options):
+    path = ffmpeg(tmp_path / name, f"{pattern(1, sound=True)} {options}")
+    assert len(list(VideoFile(path).frames())) == 25
+    path.write_bytes(path.read_bytes()[:-100])
+    with pytest.raises(InputError, match="truncated"):
+        list(VideoFile(path).frames())
+
+
 def test_a_frame_that_cannot_be_decoded_is_a_gap(tmp_path):
     path = ffmpeg(tmp_path / "a.mov", f"{pattern(0.24)} -c:v png")
     parts = path.read_bytes().split(b"\x89PNG")

@@ -2,7 +2,7 @@
 
 A second process films a clock: each frame shows its own number, and is sent to MediaMTX on the
 loopback address when it is due. Halfway, it hangs up for three seconds. Latency runs from the
-moment a frame is due until its line is in `detections.jsonl`. Memory is read from Linux's /proc.
+moment a frame is sent until its line is in `detections.jsonl`. Memory is read from Linux's /proc.
 
 Usage: python tools/benchmarks/stream.py [SECONDS [SETTING]]
 """
@@ -16,7 +16,7 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, MutableSequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -40,22 +40,24 @@ def number_in(pixels: np.ndarray) -> int:
     return int(bits @ 2 ** np.arange(BITS))
 
 
-def film(url: str, start: float, halfway: int) -> None:
-    for numbers in range(halfway), range(halfway + OUTAGE_SECONDS * RATE, 2**BITS):
+def film(url: str, halfway: int, sent: MutableSequence[float]) -> None:
+    start = time.monotonic()
+    for numbers in range(halfway), range(halfway + OUTAGE_SECONDS * RATE, len(sent)):
         time.sleep(max(start + numbers[0] / RATE - time.monotonic(), 0))
         with av.open(url, "w", format="rtsp", options={"rtsp_transport": "tcp"}) as output:
             options = {"preset": "ultrafast", "tune": "zerolatency", "g": str(RATE)}
             track = output.add_stream("libx264", RATE, options, width=WIDTH, height=HEIGHT)
             for number in numbers:
                 time.sleep(max(start + number / RATE - time.monotonic(), 0))
+                sent[number] = time.monotonic()
                 frame = av.VideoFrame.from_ndarray(picture(number), "rgb24")
                 frame.pts = number - numbers[0]
                 output.mux(track.encode(frame))
 
 
 @contextmanager
-def camera(folder: Path, seconds: float) -> Iterator[tuple[str, float]]:
-    """The stream's address, and the time at which its first frame was due."""
+def camera(folder: Path, seconds: float) -> Iterator[tuple[str, MutableSequence[float]]]:
+    """The stream's address, and the time at which each frame was sent."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
         place = f"127.0.0.1:{listener.getsockname()[1]}"
     settings = dict.fromkeys(["rtmp", "hls", "webrtc", "srt"], False)
@@ -63,12 +65,12 @@ def camera(folder: Path, seconds: float) -> Iterator[tuple[str, float]]:
     (config := folder / "mediamtx.yml").write_text(json.dumps(settings))
     with subprocess.Popen(["mediamtx", config], stdout=subprocess.PIPE, text=True) as server:
         next(line for line in server.stdout if "[RTSP]" in line)
-        url, start = f"rtsp://{place}/clock", time.monotonic()
-        sender = multiprocessing.Process(target=film, args=(url, start, int(seconds * RATE / 2)))
+        url, sent = f"rtsp://{place}/clock", multiprocessing.RawArray("d", 2**BITS)
+        sender = multiprocessing.Process(target=film, args=(url, int(seconds * RATE / 2), sent))
         sender.start()
         try:
             next(line for line in server.stdout if "is publishing" in line)
-            yield url, start
+            yield url, sent
         finally:
             sender.kill()
             server.kill()
@@ -101,7 +103,7 @@ def main(seconds: float = 60, setting: str = "stable+video") -> None:
         left = 300 + 200 * np.sin(numbers[-1] / 100)
         return [[left, 100, left + 80, 300]], [0.9]
 
-    with tempfile.TemporaryDirectory() as folder, camera(Path(folder), seconds) as (url, start):
+    with tempfile.TemporaryDirectory() as folder, camera(Path(folder), seconds) as (url, sent):
         out, done = Path(folder) / "out", threading.Event()
         threading.Thread(target=follow, args=(out / "detections.jsonl", lines, done)).start()
         try:
@@ -110,17 +112,18 @@ def main(seconds: float = 60, setting: str = "stable+video") -> None:
             done.set()
     arrived, stated, memory = np.transpose(lines)
     due = np.array(numbers[: len(lines)]) / RATE
-    latency, error = arrived - start - due, np.abs(stated - (due - due[0]))
+    latency = arrived - [sent[number] for number in numbers[: len(lines)]]
+    error = np.abs(stated - (due - due[0]))
     print(f"{seconds:g} s at {RATE} frames a second, {setting}, {DETECTOR_SECONDS} s to detect")
     print(f"{result.frames} frames had results, and {result.by_video[0].dropped} were dropped")
     print(
         f"Longest gap: {np.diff(due).max():.2f} s. Largest error of a time: {error.max():.2f} s\n"
     )
-    print("| Fifth of the run | Median latency, s | Worst latency, s | Memory, MB |")
-    print("|---|---|---|---|")
+    print("| Fifth of the run | Median latency, s | 99th percentile | Worst | Memory, MB |")
+    print("|---|---|---|---|---|")
     for fifth, part in enumerate(np.array_split(np.arange(len(lines)), 5), 1):
-        figures = np.median(latency[part]), latency[part].max(), memory[part].max()
-        print("| {} | {:.2f} | {:.2f} | {:.0f} |".format(fifth, *figures))
+        figures = *np.percentile(latency[part], [50, 99, 100]), memory[part].max()
+        print("| {} | {:.2f} | {:.2f} | {:.2f} | {:.0f} |".format(fifth, *figures))
 
 
 if __name__ == "__main__":

@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, BinaryIO, Literal
 from ...core.errors import InputError
 from ..files import printable
 from .ffmpeg import open_input, pyav
+from .packets import stated_size
 
 if TYPE_CHECKING:
     from av.container import InputContainer
@@ -42,7 +43,7 @@ def is_stream(data: object) -> bool:
         return True
     if os.path.exists(text):  # noqa: PTH110  # Path raises an error that holds a long address
         return Path(text).is_fifo() or text == "/dev/stdin"
-    return text.isdecimal() or bool(_URL.match(text))
+    return (isinstance(data, str) and text.isdecimal()) or bool(_URL.match(text))
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,8 @@ class Address:
         text = str(data)
         if text == "-":
             return cls("pipe", "standard input", text)
-        if isinstance(data, int) or text.isdecimal() or _CAMERA_FILE.fullmatch(text):
+        is_number = isinstance(data, int) or (text.isdecimal() and not Path(text).is_fifo())
+        if is_number or _CAMERA_FILE.fullmatch(text):
             return cls("camera", f"camera {text}", text)
         if not (url := _URL.match(text)):
             return cls("pipe", printable(text), text)
@@ -98,11 +100,6 @@ class Address:
         source = 0 if self.target == "-" else self.target
         pipe = files.enter_context(open(source, "rb", buffering=0, closefd=source != 0))  # noqa: SIM115
         return open_input(pipe if pipe.seekable() else _readable_once(pipe, files))
-
-
-def stated_size(container: InputContainer) -> int:
-    """The bytes that the server says it will send, or 0."""
-    return max(container.size or 0, 0)
 
 
 def _host(address: str) -> str:

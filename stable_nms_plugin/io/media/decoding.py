@@ -11,13 +11,12 @@ from typing import TYPE_CHECKING, NamedTuple
 from ...core.errors import MAX_PIXELS, InputError, check_limit
 from ...core.frames import DEFAULT_RATE
 from .ffmpeg import Filters, frame_format, pyav
-from .packets import end_of, has_flag, read_packets, video_track
+from .packets import Extent, has_flag, read_packets, stated_span, video_track
 
 if TYPE_CHECKING:
     from av import Packet, VideoFrame
     from av.container import InputContainer
 
-_SLACK = 3.5  # frames by which a header may overstate the length of a whole file
 _HIGHEST_GUESS = 480  # a higher guess of the rate is only the speed of the container's clock
 _REORDERED = 4  # the last frame to be stored is usually among this many last to be shown
 
@@ -51,10 +50,10 @@ class Decoder:
         check_limit(self._codec.width * self._codec.height, MAX_PIXELS, "pixels", name)
         self._is_avi = container.format.name == "avi"
         self.rate = self._rate()
-        start, self._stated_end = self._stated_span()
-        self.length = max(round((self._stated_end - start) * self.rate), 0)
-        self._shown = self._stored = self._damaged = 0
-        self._end, self._cut = 0.0, False
+        start, end = stated_span(track, container)
+        self.length = max(round((end - start) * self.rate), 0)
+        self._shown = self._damaged = 0
+        self._extent, self._cut = Extent(track, container, self.rate), False
         self._last_patched: deque[bool] = deque(maxlen=_REORDERED)
 
     def packets(self) -> Iterator[Packet]:
@@ -69,7 +68,7 @@ class Decoder:
         """Once the frames have been read, raise an error if some were missing."""
         if not self._shown:
             raise InputError(f"{self.name}: none of this video's frames can be decoded")
-        if self._cut or any(self._last_patched) or self._ends_early():
+        if self._cut or any(self._last_patched) or self._extent.is_short():
             stated = f" of {self.length}" if self.length > self._shown else ""
             raise InputError(
                 f"{self.name}: ends after {self._shown}{stated} frames, because it is truncated"
@@ -118,24 +117,12 @@ class Decoder:
         """The video's packets, and then None, which makes the decoder give up what it holds."""
         try:
             for packet in packets:
-                is_video = packet.stream_index == self._index
-                # A header that counts no frames states the length of the longest track.
-                if is_video or not self.track.frames:
-                    self._end = max(self._end, float(end_of(packet) or 0))
-                if is_video:
-                    self._stored, self._cut = self._stored + 1, packet.is_corrupt
+                self._extent.add(packet)
+                if packet.stream_index == self._index:
                     yield packet
         except pyav().FFmpegError:
             self._cut = True
         yield None
-
-    def _ends_early(self) -> bool:
-        # The number of frames alone cannot tell: a trimmed clip stores frames that it doesn't show.
-        if 0 < self.track.frames <= self._stored:
-            return False
-        if has_flag(self.container, "ts_discont"):  # no header states the length of these
-            return False
-        return 0 < self._end < self._stated_end - _SLACK / self.rate
 
     def _rate(self) -> float:
         # An AVI file's average counts the empty frames with which it pads its timeline. For raw
@@ -146,18 +133,6 @@ class Decoder:
             return float(self.track.average_rate)
         guess = float(self.track.guessed_rate or DEFAULT_RATE)
         return guess if guess <= _HIGHEST_GUESS or self._is_avi else DEFAULT_RATE
-
-    def _stated_span(self) -> tuple[float, float]:
-        """The times at which the header says that the video starts and ends."""
-        track, tick = self.track, self.track.time_base or 0
-        start = float((track.start_time or 0) * tick)
-        if self._is_avi:  # FFmpeg shortens `duration` to fit a truncated file
-            return 0, float(track.frames * tick)
-        if track.duration and self.container.format.name != "asf":
-            return start, start + float(track.duration * tick)
-        # Some containers count this from 0, and others from the start. The lesser is safe.
-        duration = float((track.duration or 0) * tick) or (self.container.duration or 0) / 1e6
-        return start, duration if duration > start else start + duration
 
 
 def _deinterlaced(frames: Iterable[Decoded]) -> Iterator[Decoded]:

@@ -1,4 +1,4 @@
-"""A container's packets on one continuous clock, and how far they reach."""
+"""A container's packets on one continuous clock, and whether they reach its end."""
 
 from __future__ import annotations
 
@@ -15,6 +15,9 @@ if TYPE_CHECKING:
 
 # The steps of a clock, in seconds, past which FFmpeg's own command takes it to have been reset.
 _BACK, _FORWARD = Fraction(1, 10), 10
+_SLACK = 3.5  # frames by which a header may overstate the length of a whole file
+_TRANSPORT_BLOCKS = 188, 192, 204  # a transport stream is made of blocks of one of these sizes
+_BLOCK_HEADER = 64  # the most bytes that Matroska stores round a frame
 _SKEW = 1  # the seconds by which the picture and the sound may differ in length
 
 
@@ -39,6 +42,11 @@ def has_flag(container: InputContainer, flag: str) -> bool:
     return bool(container.format.flags & pyav().format.Flags[flag].value)
 
 
+def stated_size(container: InputContainer) -> int:
+    """The bytes of a file, or those that a server says it will send. It is 0 if it is not known."""
+    return max(container.size or 0, 0)
+
+
 def read_packets(video: VideoStream, container: InputContainer) -> Iterator[Packet]:
     """The packets of every track. Where recordings were joined, their times carry on."""
     clock = _Clock(video.index) if has_flag(container, "ts_discont") else None
@@ -51,6 +59,54 @@ def end_of(packet: Packet) -> Fraction | None:
     """The time in seconds at which a packet has been shown."""
     stamps = [stamp for stamp in (packet.pts, packet.dts) if stamp is not None]
     return (max(stamps) + (packet.duration or 0)) * packet.time_base if stamps else None
+
+
+def stated_span(video: VideoStream, container: InputContainer) -> tuple[float, float]:
+    """The times at which the header says that the video starts and ends."""
+    tick = video.time_base or 0
+    start, duration = float((video.start_time or 0) * tick), float((video.duration or 0) * tick)
+    if container.format.name == "avi":  # FFmpeg shortens `duration` to fit a truncated file
+        return 0, float(video.frames * tick)
+    if duration and container.format.name != "asf":
+        return start, start + duration
+    # Some containers count this from 0, and others from the start. The lesser is safe.
+    duration = duration or (container.duration or 0) / pyav().time_base
+    return start, duration if duration > start else start + duration
+
+
+class Extent:
+    """Is shown a container's packets, and tells whether it was cut short.
+
+    The number of frames alone cannot tell: a trimmed clip stores frames that it does not show.
+    """
+
+    def __init__(self, video: VideoStream, container: InputContainer, rate: float) -> None:
+        self._video, self._container, self._slack = video, container, _SLACK / rate
+        self._frames, self._end = 0, 0.0
+        self._last_place = 0, 0  # the position and the size of the packet that is stored last
+        self._is_corrupt: dict[int, bool] = {}
+
+    def add(self, packet: Packet) -> None:
+        is_video = packet.stream_index == self._video.index
+        self._frames += is_video
+        self._is_corrupt[packet.stream_index] = packet.is_corrupt
+        self._last_place = max(self._last_place, (packet.pos or 0, packet.size))
+        # A header that counts no frames states the length of the longest track.
+        if is_video or not self._video.frames:
+            self._end = max(self._end, float(end_of(packet) or 0))
+
+    def is_short(self) -> bool:
+        container, (position, size) = self._container, self._last_place
+        rest = max(stated_size(container) - position, 0)
+        if any(self._is_corrupt.values()):
+            return True
+        if container.format.name == "mpegts":
+            return all(rest % block for block in _TRANSPORT_BLOCKS)
+        if container.format.name.startswith("matroska") and not container.duration:
+            return rest > size + _BLOCK_HEADER  # FFmpeg drops the cut frame, and only logs that
+        if 0 < self._video.frames <= self._frames or has_flag(container, "ts_discont"):
+            return False  # no header states the length of the latter
+        return 0 < self._end < stated_span(self._video, container)[1] - self._slack
 
 
 class _Clock:

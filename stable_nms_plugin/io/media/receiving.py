@@ -14,10 +14,10 @@ from typing import TYPE_CHECKING
 
 from ...core.errors import InputError
 from ...core.frames import DEFAULT_RATE
-from .addresses import Address, stated_size
+from .addresses import Address
 from .decoding import Decoded, Decoder
 from .ffmpeg import pyav
-from .packets import end_of, has_flag, sound_track
+from .packets import end_of, has_flag, sound_track, stated_size
 from .sound import SoundQueue
 
 if TYPE_CHECKING:
