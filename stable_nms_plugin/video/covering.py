@@ -20,13 +20,15 @@ Item = TypeVar("Item")
 
 #: A miss exposes someone, while a wrong box only hides some background.
 DEFAULT_CONFIDENCE = 0.1
-_SURE = 0.3  # the score from which an object's loss is worth a person's time
-_MARGIN = 0.2  # on each side, as a share of the box's size
-_WIDENING = 0.03  # for each frame in which it is carried, as a share of the box's size
-_SLIP = 0.25  # and this share of the distance that it was carried
-_WIDEST = 0.1  # up to the box's size, or this share of the picture's longer side
-_AFTER, _BEFORE = 2.0, 0.5  # the seconds for which a box is carried forwards and backwards
+_SURE = 0.3  # the score from which a detection is probably of a real object
+# Lengths are shares of a box's size, which is the square root of its area.
+_MARGIN = 0.2  # on each side
+_WIDENING, _SLIP = 0.03, 0.25  # for each frame that it is carried, and of the distance
+_WIDEST = 1.2
+_WIDEST_IN_PICTURE = 0.07  # nor is a margin widened past this share of the picture's longer side
+_SECONDS = 0.5  # for which a box is carried, backwards and forwards
 _FEWEST_FRAMES = 10  # or this many frames, if they last longer
+_SECONDS_EARNED, _MOST_SECONDS = 0.15, 2.0  # forwards, by each further sure detection
 _MOST_BYTES = 512 << 20  # of waiting pixels, which is 21 frames of 4K
 _BETWEEN_REPORTS = 1.0  # seconds
 
@@ -49,34 +51,34 @@ class _Carried(Rows):
     """Boxes on their way from the frame in which they were detected, at the time `seen`."""
 
     boxes: Array
-    scores: Array
+    sightings: Array  # how many sure detections the object has had
     seen: Array
     steps: Array
-    slack: Array  # the pixels by which the margin has widened
+    margins: Array  # in pixels
 
     @classmethod
     def of(cls, found: Detections, time: float) -> "_Carried":
         zeros = np.zeros(len(found))
-        return cls(found.boxes.astype(float), found.scores, zeros + time, zeros, zeros)
+        sightings = (found.scores >= _SURE).astype(int)
+        boxes = found.boxes.astype(float)
+        return cls(boxes, sightings, zeros + time, zeros, _MARGIN * _size(boxes))
 
     def moved(self, start: GreyFrame, end: GreyFrame) -> "_Carried":
         """The boxes in the neighbouring frame, without those that have left the picture."""
         if not len(self):
             return self
-        boxes = carry(Detections(self.boxes, self.scores), start, end).found.boxes
+        boxes = carry(Detections(self.boxes, np.ones(len(self))), start, end).found.boxes
         distance = np.hypot(*(centre(boxes) - centre(self.boxes)).T)
-        slack = self.slack + _WIDENING * _size(boxes) + _SLIP * distance
-        slack = np.minimum(slack, np.minimum(_size(boxes), _WIDEST * max(end.size)))
-        moved = replace(self, boxes=boxes, steps=self.steps + 1, slack=slack)
-        return moved[area(clip_to(_grown(boxes, moved.margins), end.size)) > 0]
+        widest = np.minimum(_WIDEST * _size(boxes), _WIDEST_IN_PICTURE * max(end.size))
+        wider = np.minimum(self.margins + _WIDENING * _size(boxes) + _SLIP * distance, widest)
+        margins = np.maximum(wider, self.margins)
+        moved = replace(self, boxes=boxes, steps=self.steps + 1, margins=margins)
+        return moved[area(clip_to(_grown(boxes, margins), end.size)) > 0]
 
     def recent(self, time: float) -> "_Carried":
-        seconds = np.where(self.scores >= _SURE, _AFTER, _BEFORE)
-        return self[(time - self.seen <= seconds) | (self.steps <= _FEWEST_FRAMES)]
-
-    @property
-    def margins(self) -> Array:
-        return _MARGIN * _size(self.boxes) + self.slack
+        earned = _SECONDS + _SECONDS_EARNED * (self.sightings - 1).clip(0)
+        in_time = time - self.seen <= np.minimum(earned, _MOST_SECONDS)
+        return self[in_time | (self.steps <= _FEWEST_FRAMES)]
 
     def covers(self) -> list[Cover]:
         return list(map(Cover, self.boxes, self.margins.tolist()))
@@ -135,10 +137,10 @@ class Covering(Generic[Item]):
         missed = moved[~same.any(1)].recent(now.time)
         now.covers.extend(missed.covers())
         is_new = not self.lost or now.time >= self.lost[-1] + _BETWEEN_REPORTS
-        if is_new and ((missed.steps == 1) & (missed.scores >= _SURE)).any():
+        if is_new and ((missed.steps == 1) & (missed.sightings > 0)).any():
             self.lost.append(now.time)
-        best = np.where(same, moved.scores[:, None], 0).max(0, initial=0)
-        found = replace(now.found, scores=np.maximum(now.found.scores, best))
+        earlier = np.where(same, moved.sightings[:, None], 0).max(0, initial=0)
+        found = replace(now.found, sightings=now.found.sightings + earlier)
         self._carried = _Carried.concatenate([found, missed])
 
     def _carry_backwards(self, now: _Waiting[Item]) -> None:
@@ -155,7 +157,7 @@ class Covering(Generic[Item]):
         first, last, count = self._waiting[0], self._waiting[-1], len(self._waiting)
         if count > 1 and count * last.image.pixels.nbytes > _MOST_BYTES:
             return True
-        return count > _FEWEST_FRAMES and last.time - first.time >= _BEFORE
+        return count > _FEWEST_FRAMES and last.time - first.time >= _SECONDS
 
     def _release(self) -> tuple[Item, Covered]:
         first = self._waiting.popleft()
@@ -174,11 +176,8 @@ def _covers(found: Detections) -> list[Cover]:
 def _stands_for(carried: Array, detected: Array) -> Array:
     """Which detected box (column) is so like a carried one (row) that it can take its place."""
     wide = _grown(detected, _MARGIN / 2 * _size(detected))
-    corners = (
-        np.maximum(carried[:, None], wide)[..., :2],
-        np.minimum(carried[:, None], wide)[..., 2:],
-    )
-    shared = area(np.concatenate(corners, -1))
+    low = np.maximum(carried[:, None, :2], wide[:, :2])
+    shared = (np.minimum(carried[:, None, 2:], wide[:, 2:]) - low).clip(0).prod(-1)
     return (shared >= 0.85 * area(carried)[:, None]) & (shared >= 0.5 * area(detected))
 
 
