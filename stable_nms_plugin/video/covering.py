@@ -24,8 +24,8 @@ _SURE = 0.3  # the score from which a detection is probably of a real object
 # Lengths are shares of a box's size, which is the square root of its area.
 _MARGIN = 0.2  # on each side
 _WIDENING, _SLIP = 0.03, 0.25  # for each frame that it is carried, and of the distance
-_WIDEST = 1.2
-_WIDEST_IN_PICTURE = 0.07  # nor is a margin widened past this share of the picture's longer side
+# A margin widens up to this share of the picture's longer side, kept between these two lengths.
+_WIDEST_IN_PICTURE, _WIDEST = 0.07, (0.3, 1.2)
 _SECONDS = 0.5  # for which a box is carried, backwards and forwards
 _FEWEST_FRAMES = 10  # or this many frames, if they last longer
 _SECONDS_EARNED, _MOST_SECONDS = 0.15, 2.0  # forwards, by each further sure detection
@@ -69,9 +69,9 @@ class _Carried(Rows):
             return self
         boxes = carry(Detections(self.boxes, np.ones(len(self))), start, end).found.boxes
         distance = np.hypot(*(centre(boxes) - centre(self.boxes)).T)
-        widest = np.minimum(_WIDEST * _size(boxes), _WIDEST_IN_PICTURE * max(end.size))
-        wider = np.minimum(self.margins + _WIDENING * _size(boxes) + _SLIP * distance, widest)
-        margins = np.maximum(wider, self.margins)
+        size = _size(boxes)
+        widest = np.clip(_WIDEST_IN_PICTURE * max(end.size), *np.outer(_WIDEST, size))
+        margins = np.minimum(self.margins + _WIDENING * size + _SLIP * distance, widest)
         moved = replace(self, boxes=boxes, steps=self.steps + 1, margins=margins)
         return moved[area(clip_to(_grown(boxes, margins), end.size)) > 0]
 

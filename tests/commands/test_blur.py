@@ -53,4 +53,5 @@ def test_the_summary_and_the_files_of_a_blurred_video(photo, tmp_path):
         assert not [tag for tag in video.metadata if "location" in tag.lower()]
     files = [file for file in out.rglob("*") if file.is_file()]
     assert not [file for file in files if b"48.8577" in file.read_bytes()]
-    print((out / "run.json").read_text(), json, 1/0)
+    (summary,) = json.loads((out / "run.json").read_text())["videos"].values()
+    assert (summary["lost"], len(summary["cuts"])) == ([0.2], 1)

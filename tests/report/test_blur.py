@@ -39,8 +39,9 @@ def test_an_object_stays_hidden_while_it_is_missed():
     assert (hidden, lost) == (list(range(60)), [15 / 25, 45 / 25])
 
 
-def test_one_detection_hides_half_a_second_before_it_and_two_seconds_after():
-    assert blurred({20}, 80)[0] == list(range(7, 71))
+def test_an_object_is_hidden_for_longer_the_more_often_it_was_seen():
+    assert blurred({20})[0] == list(range(7, 33))
+    assert blurred(range(15), 80)[0] == list(range(65))
 
 
 def test_a_doubtful_detection_is_hidden_unless_the_user_says_otherwise():

@@ -24,7 +24,9 @@ def outline_and_area(segmentation: Any) -> tuple[Array | None, float | None]:
     outline = np.concatenate(polygons)
     if not np.isfinite(outline).all():
         raise ValueError("a polygon's points must be finite")
-    shoelaces = (x @ np.roll(y, 1) - y @ np.roll(x, 1) for x, y in map(np.transpose, polygons))
+    # Measured from the first corner, the edge that closes a polygon adds nothing to its area.
+    corners = ((polygon - polygon[0]).T for polygon in polygons)
+    shoelaces = (x[1:] @ y[:-1] - y[1:] @ x[:-1] for x, y in corners)
     return outline, float(sum(map(abs, shoelaces)) / 2)
 
 
