@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.boxes import Array, centre, extent
+from ..core.boxes import Array, centre, extent, size_of
 from ..core.detections import Detections, Kind, located, visible_points
 from .flow import GreyFrame, opencv, places_in, sample
 
@@ -15,10 +15,12 @@ _SIDE = 4  # a box is followed by a square grid of points, this many on each sid
 _INNER = 0.7  # the share of the box's width and height that the grid spans
 _WINDOW, _LEVELS = 8, 3  # of the Lucas-Kanade method, in pixels of `GreyFrame.grey` and halvings
 _ROUND_TRIP = 1.0  # in those pixels, how far a point may end from its start, there and back
-_CROP = (64, 64)  # the pixels to which a box is scaled, for the dense flow inside it
+_CROP = 64  # the side in pixels to which a box is scaled, for the dense flow inside it
 
 _STEPS = ((np.arange(_SIDE) + 0.5) / _SIDE - 0.5) * _INNER
 _GRID = np.dstack(np.meshgrid(_STEPS, _STEPS)).reshape(-1, 2)
+_CROP_BOX = np.array([0, 0, _CROP, _CROP])
+_CROP_PLACES = places_in(_CROP_BOX, (_CROP, _CROP))
 
 
 class Carried(NamedTuple):
@@ -78,16 +80,23 @@ def bent_masks(
     cv2, masks = opencv(), moved.masks.copy()
     method = cv2.DISOpticalFlow_create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
     method.setFinestScale(1)
-    picture, crop = np.array([0, 0, *start.size]), np.array([0, 0, *_CROP])
-    cells = places_in(crop, masks.shape[1:])
     for row in rows:
-        new, old = (
-            sample(frame.grey, picture, places_in(own.boxes[row], _CROP), "edge")
-            for frame, own in ((end, moved), (start, found))
-        )
-        moves = cv2.resize(method.calc(new, old, None), masks.shape[:0:-1])
-        masks[row] = sample(masks[row].astype(np.float32), crop, cells + moves)
+        moves = method.calc(_crop(end, moved.boxes[row]), _crop(start, found.boxes[row]), None)
+        places = cv2.resize(_CROP_PLACES + moves, masks.shape[:0:-1])
+        masks[row] = sample(masks[row].astype(np.float32), _CROP_BOX, places)
     return masks
+
+
+def _crop(frame: GreyFrame, box: Array) -> Array:
+    cv2, (left, top, right, bottom) = opencv(), box * np.tile(_scale(frame), 2)
+    across, down = (right - left) / _CROP, (bottom - top) / _CROP
+    source = np.array([[across, 0, left + (across - 1) / 2], [0, down, top + (down - 1) / 2]])
+    flags, border = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, cv2.BORDER_REPLICATE
+    return cv2.warpAffine(frame.grey, source, (_CROP, _CROP), flags=flags, borderMode=border)
+
+
+def _scale(frame: GreyFrame) -> Array:
+    return np.divide(size_of(frame.grey), frame.size)
 
 
 def shifted(found: Detections, shifts: Array) -> Detections:
@@ -107,7 +116,7 @@ def points_in(boxes: Array) -> Array:
 
 def follow(points: Array, start: GreyFrame, end: GreyFrame) -> Array:
     """How far each of `(..., 2)` points moves, or NaN where the flow disagrees with itself."""
-    cv2, scale = opencv(), np.divide(start.grey.shape[::-1], start.size)
+    cv2, scale = opencv(), _scale(start)
     moves = np.full(points.shape, np.nan)
     inside = ((points >= 0) & (points <= start.size)).all(-1)
     if start.size != end.size or not inside.any():

@@ -21,7 +21,7 @@ _FEWEST_PATCHES = 40  # a plainer picture is taken to have this many, so that a 
 # to 0.1, another person before the same wall gives 0.2 or more, and another scene 0.5 or more.
 _JUMP = 0.16  # a cut within one scene, if the frames before it were calm
 _NEW_SCENE = 0.42  # always a cut
-_UNREST_KEPT = 0.7  # how much of an earlier frame's share is still held against the next frame
+_UNREST_KEPT = 0.6  # for each frame since, how much of the share that moved is added to `_JUMP`
 _OTHER_LIGHT = 12.0  # a change of the grey level in most places, which may hide or reveal things
 
 
@@ -59,23 +59,21 @@ class CutFinder:
         limit = min(_JUMP + self._unrest, _NEW_SCENE)
         if abs(np.median(new[::4, ::4].astype(int) - old[::4, ::4])) > _OTHER_LIGHT:
             limit = _NEW_SCENE
-        share = _unexplained(old, new) if size == frame.size else 1.0
-        self._unrest = _JUMP if share > limit else max(share, _UNREST_KEPT * self._unrest)
-        return share > limit
+        old, new = _in_equal_light(old, new)
+        in_place = _mismatch(old, new)
+        cut = size != frame.size or (in_place > limit and not _motion_explains(old, new, limit))
+        self._unrest = _JUMP if cut else _UNREST_KEPT * max(in_place, self._unrest)
+        return cut
 
 
-def _unexplained(old: Array, new: Array) -> float:
-    """The share of patches that match neither in place, nor along the flow, nor after a pan."""
+def _motion_explains(old: Array, new: Array, limit: float) -> bool:
+    """Whether enough patches match along the flow, which is found from rest or after a pan."""
+    if _mismatch_along_flow(old, new, (0, 0)) <= limit:
+        return True
     cv2 = opencv()
-    old, new = _in_equal_light(old, new)
-    share = _mismatch(old, new)
-    if share > _JUMP / 4:
-        share = min(share, _mismatch_along_flow(old, new, (0, 0)))
-    if share > _JUMP / 2:
-        window = cv2.createHanningWindow((_WIDTH, _HEIGHT), cv2.CV_32F)
-        pan, _ = cv2.phaseCorrelate(old * window, new * window)
-        share = min(share, _mismatch_along_flow(old, new, pan))
-    return share
+    window = cv2.createHanningWindow((_WIDTH, _HEIGHT), cv2.CV_32F)
+    pan, _ = cv2.phaseCorrelate(old * window, new * window)
+    return _mismatch_along_flow(old, new, pan) <= limit
 
 
 def _in_equal_light(*pictures: Array) -> list[Array]:

@@ -6,6 +6,7 @@ pixels or OpenCV, the same steps give straight lines.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -20,8 +21,8 @@ from .carrying import LOST, bent_masks, carry, shifted
 from .flow import GreyFrame, has_opencv
 
 # To bound the time, the flow follows the best boxes and those that score nearly as much.
-_BEST, _NEARLY = 16, 0.25  # a number of boxes, and a share of the highest score
-_MOST_BENT = 6  # the masks, among those, that also change their shape along the flow
+_BEST, _NEARLY = 8, 0.25  # a number of boxes, and a share of the highest score
+_MOST_BENT = 3  # the masks, among those, that also change their shape along the flow
 _SAME_OBJECT = 0.25  # the least mean IoU of two paths
 _OTHER_LABEL = 0.6  # what the IoU of two boxes counts for if their labels differ
 _REACH = 0.7  # the share by which a box that the flow did not follow is enlarged for linking
@@ -43,11 +44,12 @@ class _Path(NamedTuple):
 
 
 class _Links(NamedTuple):
-    """The rows at the two ends that are the same object, and whether both its masks were bent."""
+    """The rows at the two ends that are the same object."""
 
     old: Array
     new: Array
-    bent: Array
+    trust: Array  # that of the more doubtful of the two paths
+    bent: Array  # whether both masks were bent
 
 
 class Filler:
@@ -59,21 +61,25 @@ class Filler:
         self._speeds: Array | None = None  # of its boxes, in pixels for each frame
 
     def skip(self, frame: Frame, image: GreyFrame | None) -> None:
-        self._moments.append(Moment(frame.with_detections(Detections.none()), image))
+        if not self._moments:  # the shot starts here, so nothing was known before
+            before = replace(frame, index=frame.index - 1, detections=Detections.none())
+            self._moments.append(Moment(before, None))
+        self._moments.append(Moment(frame, image))
 
     def reach(self, frame: Frame, image: GreyFrame | None) -> list[Detections]:
         """Take a detected frame, and return the detections of those that were skipped before it."""
-        moments, speeds = [*self._moments, Moment(frame, image)], self._speeds
+        moments = [*self._moments, Moment(frame, image)]
         self._moments, self._speeds = moments[-1:], None
         if len(moments) < 3:
             return []
-        ahead, back = self._path(moments, speeds), self._path(moments[::-1], None)
+        ahead, back = self._path(moments), self._path(moments[::-1])
         old, new = _link(ahead, back)
         first, self._speeds = moments[0].frame, np.zeros((len(frame.detections), 2))
         span = frame.index - first.index
         way = centre(frame.detections.boxes[new]) - centre(first.detections.boxes[old])
         self._speeds[new] = way / span
-        links, results = _Links(old, new, ahead.bent[old] & back.bent[new]), []
+        trust = np.minimum(ahead.trust[old], back.trust[new])
+        links, results = _Links(old, new, trust, ahead.bent[old] & back.bent[new]), []
         for (own, _), before, after in zip(moments[1:-1], ahead.found[1:], back.found[-2::-1]):
             share = (own.index - first.index) / span
             results.append(_in_picture(_join(before, after, links, share), own))
@@ -88,7 +94,7 @@ class Filler:
         path = self._path(moments, speeds).found
         return [_in_picture(found, frame) for found, (frame, _) in zip(path[1:], moments[1:])]
 
-    def _path(self, moments: Sequence[Moment], speeds: Array | None) -> _Path:
+    def _path(self, moments: Sequence[Moment], speeds: Array | None = None) -> _Path:
         """Carry the first frame's detections on. A box that the flow loses keeps its speed."""
         found = moments[0].frame.detections
         speeds = np.zeros((len(found), 2)) if speeds is None else speeds
@@ -136,24 +142,26 @@ def _link(ahead: _Path, back: _Path) -> tuple[Array, Array]:
 
 def _join(before: Detections, after: Detections, links: _Links, share: float) -> Detections:
     """One frame's detections from those of both ends, at this share of the way to the second."""
-    old, new, bent = links
+    old, new = links.old, links.new
     if share > 0.5:
-        return _join(after, before, _Links(new, old, bent), 1 - share)
-    parts = [_blend(before[old], after[new], bent, share)]
+        return _join(after, before, links._replace(old=new, new=old), 1 - share)
+    parts = [_blend(before[old], after[new], links, share)]
     for found, linked, distance in (before, old, share), (after, new, 1 - share):
         alone = found[np.delete(np.arange(len(found)), linked)]
         parts.append(alone.with_values(scores=alone.scores * (1 - distance**_FADE)))
     return Detections.concatenate(parts).by_score()
 
 
-def _blend(near: Detections, far: Detections, bent: Array, share: float) -> Detections:
+def _blend(near: Detections, far: Detections, links: _Links, share: float) -> Detections:
     """The mean of linked rows, in which the nearer end and the higher score count more.
 
-    What can't be averaged, such as the label, is that of the nearer end. Masks that were `bent`
+    What can't be averaged, such as the label, is that of the nearer end. Masks that were bent
     are on their object already, and stay there. The others are stretched to the mean box.
     """
     scores = (1 - share) * near.scores + share * far.scores
-    weights = (share * (far.scores + _LEAST_SCORE) / (scores + _LEAST_SCORE)).astype(np.float32)
+    # Boxes that the flow did not follow are still at their ends, so only time may weigh them.
+    merit = ((far.scores + _LEAST_SCORE) / (scores + _LEAST_SCORE) - 1) * (links.trust >= LOST)
+    weights = (share * (1 + merit)).astype(np.float32)
 
     def mixed(own: Array, theirs: Array) -> Array:
         exact = own.astype(np.result_type(own, np.float32))  # NumPy is slow in half precision
@@ -162,7 +170,7 @@ def _blend(near: Detections, far: Detections, bent: Array, share: float) -> Dete
 
     changes = {"boxes": mixed(near.boxes, far.boxes), "scores": scores}
     if _has_masks(near) and _has_masks(far):
-        near, far = (_regridded(own, bent, changes["boxes"]) for own in (near, far))
+        near, far = (_regridded(own, links.bent, changes["boxes"]) for own in (near, far))
     for name in near.fields.keys() & far.fields.keys() if len(near) else ():
         own, theirs = near.fields[name].values, far.fields[name].values
         if near.fields[name].kind is Kind.AVERAGED:
