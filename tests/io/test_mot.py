@@ -202,6 +202,9 @@ def test_visdrone_has_classes_and_regions_that_are_ignored_for_each(tmp_path):
         assert (clip.files[0], truth.labels.tolist()) == (frame, [0, 1, 1, 0, 1])
         assert list(truth.roles) == [Role.OBJECT] * 2 + [Role.IGNORED] + [Role.CROWD] * 2
         assert truth.boxes[[0, -1]].tolist() == [[20, 10, 40, 40], [100, 0, 180, 60]]
+    header = "frame_index,target_id,x,y,w,h,score,object_category,truncation,occlusion,note\n"
+    saved(file, header + VISDRONE.replace("\n", ",\n"))
+    assert read_mot(file, [file]).classes == ("pedestrian", "car")
     saved(file, VISDRONE + "3,1,1,1,5,5,1,40,0,0")
     with pytest.raises(InputError, match="line 6: the eighth column looks like VisDrone's"):
         read_dataset(tmp_path)

@@ -30,14 +30,16 @@ _INSIDE = 0.5  # the share of a box within an ignored region from which it is ig
 
 def is_visdrone(file: Path) -> bool:
     table = TextTable(file)
+    header = " ".join(table.preamble.values()).lower()
+    if "truncation" in header or re.search(r"\bz\b", header):
+        return "truncation" in header
     try:
         flag, kind, *hidden = (table.number(cell) for cell in table.first_row[6:] if cell)
     except ValueError:
         return False
     # MOT15 has a position in the world in these columns, which is seldom three small whole numbers.
     fits = kind in range(len(_CLASSES)) and len(hidden) == 2 and set(hidden) <= {0, 1, 2}
-    names_a_position = re.search(r"\bz\b", " ".join(table.preamble.values()).lower())
-    return fits and (kind != _REGION or not flag) and not names_a_position
+    return fits and (kind != _REGION or not flag)
 
 
 def read_visdrone_folder(folder: Path, split: str | None) -> Dataset | None:
