@@ -187,8 +187,9 @@ def test_motion_jpeg_is_timed_as_it_arrives():
     assert reader.is_live and np.median(np.diff(times)) > 0.1
 
 
-def test_a_live_playlist_loses_no_frame_although_they_come_in_parts(clips, tmp_path):
-    options = "-c:v copy -an -hls_time 0.8 -hls_flags omit_endlist"
+@pytest.mark.parametrize("is_live", [True, False])
+def test_a_playlist_loses_no_frame_although_they_come_in_parts(clips, tmp_path, is_live):
+    options = "-c:v copy -an -hls_time 0.8" + " -hls_flags omit_endlist" * is_live
     playlist = ffmpeg(tmp_path / "a.m3u8", f"-i {clips / 'live.mkv'} {options}")
 
     def answer(request):
@@ -197,8 +198,9 @@ def test_a_live_playlist_loses_no_frame_although_they_come_in_parts(clips, tmp_p
         request.wfile.write(content)
 
     with http_server(answer) as address, StreamReader(f"{address}/{playlist.name}") as reader:
-        indices = [frame.index for frame in islice(reader.frames(), 30) if not time.sleep(0.005)]
-    assert reader.is_live and indices == list(range(30))
+        indices = [frame.index for frame in islice(reader.frames(), 30 if is_live else None)]
+    assert (reader.is_live, reader.problems) == (is_live, [])
+    assert indices == list(range(30 if is_live else 50))
 
 
 def test_a_slow_reader_of_rtsp_gets_true_times_across_a_lost_connection(clips, tmp_path, caplog):

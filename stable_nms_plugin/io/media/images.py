@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageFile, ImageOps
 
 from ...core.boxes import Array, Size, size_of
 from ...core.errors import MAX_PIXELS, InputError, check_limit
@@ -58,6 +58,7 @@ def _read_values(path: Path, labelled_size: Size | None) -> Array:
     # Pillow keeps only the high byte of 16-bit colour, in which a 12-bit image is almost black.
     # Decoding the file again in the other byte order gives the low byte.
     with opened_image(path) as stored:
+        assert isinstance(stored, ImageFile.ImageFile)
         stored.tile = list(map(_in_other_byte_order, stored.tile))
         low = values_of(_as_labelled(stored, labelled_size, path))
     return values.astype(np.uint16) << 8 | low
@@ -107,7 +108,7 @@ def scale_for(values: Array) -> Scale:
 
 
 @contextmanager
-def opened_image(path: Path) -> Iterator[Any]:
+def opened_image(path: Path) -> Iterator[Image.Image]:
     try:
         with Image.open(path) as image:
             check_limit(image.width * image.height, MAX_PIXELS, "pixels", path)
@@ -136,7 +137,7 @@ def _rgb_bytes(values: Array, scale: Scale | None) -> Array:
     return scaled if scaled.ndim == 3 else np.repeat(scaled[..., None], 3, axis=2)
 
 
-def _has_16_bit_colour(image: Any) -> bool:
+def _has_16_bit_colour(image: Image.Image) -> bool:
     modes = {_raw_mode(tile).partition(";")[2] for tile in getattr(image, "tile", ())}
     return image.mode in ("RGB", "RGBA") and bool(modes) and modes <= _OTHER_BYTE_ORDER.keys()
 

@@ -29,7 +29,7 @@ RETRY_SECONDS = 30.0
 _PAUSE = 0.5  # between two attempts to connect
 _TRIAL, _FILE_LEAD = 1, 10  # a server that sends 10 seconds of video in 1 is sending a file
 _UNSURE = 2  # the last frames before a connection breaks may be incomplete
-_WAIT = 0.003  # a packet that takes longer than this to read was not waiting in a buffer
+_WAIT = 0.012  # a packet that takes longer than this to read was not waiting in a buffer
 _log = logging.getLogger(__name__)
 
 
@@ -121,10 +121,9 @@ class Receiver:
                 sleep(0.005)
                 continue
             except pyav().FFmpegError as error:  # its text holds the address, so it goes no further
+                timed_out = isinstance(error, pyav().ExitError)
+                self._cause = "it stalled" if timed_out else error.strerror
                 self._error = error.errno
-                self._cause = (
-                    "it stalled" if isinstance(error, pyav().ExitError) else error.strerror
-                )
             return
 
     def _finite(self, decoder: Decoder, packets: Iterator[Packet]) -> Iterator[Decoded]:

@@ -50,7 +50,8 @@ class StreamReader:
         self._started = self._ended = False
         self._failure: Exception | None = None
         # FFmpeg can't be interrupted, so the thread must not keep the program from ending.
-        threading.Thread(target=self._receive, name="stream", daemon=True).start()
+        self._thread = threading.Thread(target=self._receive, name="stream", daemon=True)
+        self._thread.start()
         try:
             with self._changed:
                 self._wait(lambda: receiver.is_connected or self._ended)
@@ -68,6 +69,7 @@ class StreamReader:
 
     def __exit__(self, *failure: object) -> None:
         self.stop()
+        self._thread.join(5 * _POLL)  # so that a camera is free again, unless it has stalled
 
     def stop(self) -> None:
         """End `frames`, and disconnect. Any thread, or a signal's handler, may call this."""
