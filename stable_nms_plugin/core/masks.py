@@ -40,9 +40,10 @@ def mask_on_grid(mask: Array, box: Array, xs: Array, ys: Array) -> Array:
     return inside
 
 
-def mask_at(mask: Array, box: Array, places: Array, size: Size) -> Array:
-    """The mask's probability at each of `(P, 2)` places, or NaN for one outside the picture."""
-    return _at(mask.astype(np.float32), box.astype(float), places.astype(np.float32), *size)
+def mask_at(mask: Patch, places: Array) -> Array:
+    """The mask's probability at each of `(P, 2)` places."""
+    values = np.ascontiguousarray(mask.values, np.float32)
+    return _at(values, np.ascontiguousarray(mask.box, float), places.astype(np.float32, copy=False))
 
 
 def paste_mask(mask: Array, box: Array, size: Size) -> Array:
@@ -70,6 +71,12 @@ def mask_bounds(masks: Array, boxes: Array, sliver: float) -> Array:
             bounds[:, end, axis] = (ordered.cumsum(1) <= allowed).mean(1)
     bounds[~inside.any((1, 2))] = np.nan
     return boxes + (bounds * [[1], [-1]] * extent(boxes)[:, None]).reshape(-1, 4)
+
+
+def union(first: Array, second: Array) -> Array:
+    """The boxes round both. One that is NaN is left out."""
+    low, high = np.fmin(first[..., :2], second[..., :2]), np.fmax(first[..., 2:], second[..., 2:])
+    return np.concatenate([low, high], -1)
 
 
 def to_rle(mask: Array, box: Array, size: Size) -> dict[str, object]:
@@ -112,24 +119,18 @@ def _sample(mask: Array, box: Array, xs: Array, ys: Array, inside: Array) -> Non
                 inside[column, row] = first + weight * (stretched[b, row] - first) > 0.5
 
 
-@inlined
-def _value(mask: Array, box: Array, x: float, y: float) -> float:
-    x, y = (x - box[0]) / (box[2] - box[0]), (y - box[1]) / (box[3] - box[1])
-    if not (0 <= x <= 1 and 0 <= y <= 1):
-        return 0.0
-    a, b, down = _neighbours(y, mask.shape[0])
-    c, d, across = _neighbours(x, mask.shape[1])
-    upper = mask[a, c] + across * (mask[a, d] - mask[a, c])
-    lower = mask[b, c] + across * (mask[b, d] - mask[b, c])
-    return upper + down * (lower - upper)
-
-
 @kernel
-def _at(mask: Array, box: Array, places: Array, width: int, height: int) -> Array:
-    values = np.empty(len(places), np.float32)
+def _at(mask: Array, box: Array, places: Array) -> Array:
+    values = np.zeros(len(places), np.float32)
     for row in range(len(places)):
-        x, y = places[row, 0], places[row, 1]
-        values[row] = _value(mask, box, x, y) if 0 <= x <= width and 0 <= y <= height else np.nan
+        x = (places[row, 0] - box[0]) / (box[2] - box[0])
+        y = (places[row, 1] - box[1]) / (box[3] - box[1])
+        if 0 <= x <= 1 and 0 <= y <= 1:
+            a, b, down = _neighbours(y, mask.shape[0])
+            c, d, across = _neighbours(x, mask.shape[1])
+            upper = mask[a, c] + across * (mask[a, d] - mask[a, c])
+            lower = mask[b, c] + across * (mask[b, d] - mask[b, c])
+            values[row] = upper + down * (lower - upper)
     return values
 
 

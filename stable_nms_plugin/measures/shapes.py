@@ -11,10 +11,10 @@ from typing import TypedDict
 import numpy as np
 from pycocotools import mask as coco_mask
 
-from ..core.boxes import Array, Size, area, extent
+from ..core.boxes import Array, Size, area
 from ..core.detections import Detections, visible_points
 from ..core.frames import Frame, by_sequence
-from ..core.masks import mask_at, mask_on_grid, to_rle
+from ..core.masks import Patch, mask_at, to_rle, union
 from ..core.overlap import assign, overlaps
 from ..sequences.labels import move_boxes
 from ..sequences.warps import move_points
@@ -22,9 +22,8 @@ from ..video.flow import GreyFrame, has_opencv, places_in
 from .linking import VideoLinker, confident, shared_rows
 from .trajectories import Sighting, mean
 
-_SAMPLES = 64  # along each side of the area in which two masks are compared
-_STEPS = (np.arange(_SAMPLES) + 0.5) / _SAMPLES
-_MARGIN = 0.1  # box sizes round a mask, in which its earlier self is looked for
+_SAMPLES = 64, 64  # the grid on which two masks are compared
+_FLOW_SAMPLES = 32, 32  # the same in a video, where it is done while the detector runs
 _SAME_IOU = 0.3  # low, so that an object that has strayed from its detection is still counted
 _MOVING = 0.02  # box sizes that a point must travel in a frame, which is well over its jitter
 _LAG_SPAN = 2  # frames on each side over which a point's velocity is taken
@@ -64,31 +63,34 @@ class MaskJitter:
             self._last = None
             return
         found = confident(detections, self._threshold, image.size)
-        ids = self._linker.add(found)
-        last, self._last = self._last, (found, ids, image)
+        ids, masks = self._linker.add(found), _patches(found)
+        last, self._last = self._last, (masks, ids, image)
         if last is None or image.cut or last[2].size != image.size:
             return
-        offsets = np.zeros(len(found))
+        detected = {}
         if raw is not None and raw is not detections and "masks" in raw.fields:
-            for own, theirs in zip(*assign(overlaps(found, raw), _SAME_IOU)):
-                offsets[own] = mask_change(
-                    found.masks[own], found.boxes[own], raw.masks[theirs], raw.boxes[theirs]
-                )
+            rows, theirs = assign(overlaps(found, raw), _SAME_IOU)
+            detected = dict(zip(rows, _patches(raw[theirs])))
         before, known, earlier = last
         for old, new in zip(*shared_rows(known, ids)):
-            change = _change_along_flow(before[old], earlier, found[new], image)
+            places = _places_round(masks[new].box, before[old].box, _FLOW_SAMPLES)
+            moved = image.flow_to(earlier).follow(places)
+            seen = _inside(places, image.size) & _inside(moved, image.size)
+            change = _disagreement(masks[new], places[seen], before[old], moved[seen])
+            if new in detected:
+                offset = _disagreement(masks[new], places, detected[new], places)
+                change = float(np.fmax(change, offset))
             if np.isfinite(change):
-                self._total += float(np.fmax(change, offsets[new]))
-                self._count += 1
+                self._total, self._count = self._total + change, self._count + 1
 
     def end_video(self) -> None:
         self._linker = VideoLinker()
-        self._last: tuple[Detections, Array, GreyFrame] | None = None
+        self._last: tuple[list[Patch], Array, GreyFrame] | None = None
 
     @property
     def figure(self) -> float | None:
         """The mean, or None if there were no masks, no pixels or no OpenCV."""
-        return self._total / self._count if self._count else None
+        return float(self._total / self._count) if self._count else None
 
 
 class PointLag:
@@ -105,7 +107,9 @@ class PointLag:
 
     def add(self, raw: Detections, output: Detections) -> None:
         """Take the raw detections of the next frame, and the output for that same frame."""
-        raw, output = (confident(found, self._threshold, None) for found in (raw, output))
+        # The stabiliser may show a weak detection, and a held object has none to be compared with.
+        raw, output = confident(raw, None, None), confident(output, self._threshold, None)
+        output = output[output.indices >= 0] if "indices" in output.fields else output
         if not len(raw) or raw.points is None:
             self._recent.clear()
             return
@@ -169,14 +173,6 @@ def mask_accuracy(
     }
 
 
-def mask_change(first: Array, first_box: Array, second: Array, second_box: Array) -> float:
-    """1 − the IoU of two masks in one frame's coordinates. It is NaN if both are empty."""
-    xs, ys = _grid_round(first_box, second_box)
-    return _disagreement(
-        mask_on_grid(first, first_box, xs, ys), mask_on_grid(second, second_box, xs, ys)
-    )
-
-
 def mask_jitter(sightings: Iterable[Sighting]) -> float | None:
     """The mean over the objects of stills, whose frames have known warps."""
     changes: dict[tuple[int, int], list[float]] = {}
@@ -220,43 +216,32 @@ def _visible(points: Array) -> Array:
     return np.where(visible_points(points)[..., None], points[..., :2].astype(float), np.nan)
 
 
-def _change_along_flow(
-    old: Detections, earlier: GreyFrame, new: Detections, now: GreyFrame
-) -> float:
-    box = new.boxes[0] + _MARGIN * np.concatenate([-extent(new.boxes[0]), extent(new.boxes[0])])
-    box = np.r_[np.minimum(box[:2], old.boxes[0, :2]), np.maximum(box[2:], old.boxes[0, 2:])]
-    places = places_in(box, (_SAMPLES, _SAMPLES))
-    moved = now.flow_to(earlier).follow(places)[0]
-    return _seen_disagreement(new, places, now.size, old, moved, earlier.size)
-
-
 def _warped_change(old: Sighting, a: int, new: Sighting, b: int, warp: Array) -> float:
-    first, second = old.detections[a], new.detections[b]
-    grid = _grid_round(first.boxes[0], move_boxes(second.boxes, np.linalg.inv(warp))[0])
-    points = np.stack(np.meshgrid(*grid), -1).reshape(-1, 2)
-    moved = move_points(points, warp)
+    (first,), (second,) = _patches(old.detections[a]), _patches(new.detections[b])
+    back = move_boxes(second.box[None], np.linalg.inv(warp))[0]
+    places = _places_round(first.box, back, _SAMPLES)
+    moved = move_points(places, warp)
     assert old.frame.size and new.frame.size
-    return _seen_disagreement(first, points, old.frame.size, second, moved, new.frame.size)
+    seen = _inside(places, old.frame.size) & _inside(moved, new.frame.size)
+    return _disagreement(first, places[seen], second, moved[seen])
 
 
-def _seen_disagreement(
-    first: Detections, places: Array, size: Size, second: Detections, moved: Array, other_size: Size
-) -> float:
-    """Of two masks at corresponding places. What has left either picture can't be compared."""
-    a, b = (
-        mask_at(found.masks[0], found.boxes[0], own.reshape(-1, 2), picture)
-        for found, own, picture in ((first, places, size), (second, moved, other_size))
-    )
-    seen = np.isfinite(a + b)
-    return _disagreement(seen & (a > 0.5), seen & (b > 0.5))
+def _patches(found: Detections) -> list[Patch]:
+    return list(map(Patch, found.masks.astype(np.float32), found.boxes.astype(float)))
 
 
-def _grid_round(first: Array, second: Array) -> Array:
-    """The x and the y positions of a grid that spans both boxes."""
-    low, high = np.minimum(first[:2], second[:2]), np.maximum(first[2:], second[2:])
-    return low[:, None] + _STEPS * (high - low)[:, None]
+def _places_round(first: Array, second: Array, shape: tuple[int, int]) -> Array:
+    return places_in(union(first, second), shape).reshape(-1, 2)
 
 
-def _disagreement(first: Array, second: Array) -> float:
-    either = (first | second).sum()
-    return float(1 - (first & second).sum() / either) if either else np.nan
+def _inside(places: Array, size: Size) -> Array:
+    """What has left either picture can't be compared."""
+    x, y = places.T
+    return (x >= 0) & (y >= 0) & (x <= size[0]) & (y <= size[1])
+
+
+def _disagreement(first: Patch, places: Array, second: Patch, moved: Array) -> float:
+    """1 − the IoU of two masks at places that correspond. It is NaN if both are empty."""
+    a, b = mask_at(first, places) > 0.5, mask_at(second, moved) > 0.5
+    either = np.count_nonzero(a | b)
+    return np.count_nonzero(a != b) / either if either else np.nan

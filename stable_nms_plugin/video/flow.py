@@ -12,13 +12,15 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..core.boxes import Array, Size, size_of
+from ..core.boxes import Array, size_of
 from ..core.errors import InputError, require
 
 #: How to get OpenCV. Its packages overwrite one another, so we never install one unasked.
 OPENCV_REMEDY = "install it with `pip install opencv-python-headless`"
 _LONGEST_SIDE, _SHORTEST_SIDE = 480, 64  # OpenCV's dense flow fails on a very narrow picture
-_DENSE_SIDE = 240
+# Dense flow is computed on a picture this long, from patches this far apart, in this many rounds.
+# OpenCV's own 4 and 12 take nearly twice as long, and add 0.003 to the masks' IoU on DAVIS.
+_DENSE_SIDE, _STRIDE, _ROUNDS = 240, 6, 6
 # How well a place matches for each change of its grey level along the flow.
 _MATCH = np.exp(-((np.arange(256, dtype=np.float32) / 15) ** 2))
 
@@ -27,6 +29,7 @@ def has_opencv() -> bool:
     return find_spec("cv2") is not None
 
 
+@cache
 def opencv() -> ModuleType:
     return require("cv2", "optical flow", OPENCV_REMEDY)
 
@@ -34,13 +37,13 @@ def opencv() -> ModuleType:
 class Flow(NamedTuple):
     """Where each place of one frame is in another."""
 
-    cells: Array  # a grid over the picture: the move in x and in y, and the match
-    size: Size
+    moves: Array  # `(rows, columns, 2)`: a grid over the picture, in the unit of the boxes
+    match: Array  # `(rows, columns)`: how alike the two frames are along it, from 0 to 1
+    picture: Array  # the box that the grid spans
 
-    def follow(self, places: Array) -> tuple[Array, Array]:
-        """Where `(rows, columns, 2)` places go, and how well they match there, from 0 to 1."""
-        found = sample(self.cells, np.array([0, 0, *self.size]), places, "edge")
-        return places + found[..., :2], found[..., 2]
+    def follow(self, places: Array) -> Array:
+        """Where `(P, 2)` places go."""
+        return places + sample(self.moves, self.picture, places[None], "edge")[0]
 
 
 def sample(grid: Array, box: Array, places: Array, outside: str = "zero") -> Array:
@@ -93,11 +96,14 @@ class GreyFrame:
             cv2, here = opencv(), self._small
             method = cv2.DISOpticalFlow_create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
             method.setFinestScale(0)
-            moves, whole = method.calc(here, other._small, None), np.array([0, 0, *size_of(here)])
+            method.setPatchStride(_STRIDE)
+            method.setGradientDescentIterations(_ROUNDS)
+            moves = method.calc(here, other._small, None)
+            whole = np.array([0, 0, *size_of(here)])
             there = sample(other._small, whole, places_in(whole, here.shape) + moves, "edge")
-            match = _MATCH[cv2.blur(cv2.absdiff(here, there), (5, 5))]
-            moves = cv2.transform(moves, np.diag(np.divide(self.size, whole[2:])))
-            self._flows[other] = Flow(cv2.merge([moves, match]), self.size)
+            match = cv2.LUT(cv2.blur(cv2.absdiff(here, there), (5, 5)), _MATCH)
+            moves = cv2.transform(moves, np.diag(np.divide(self.size, size_of(here))))
+            self._flows[other] = Flow(moves, match, np.array([0.0, 0, *self.size]))
         return self._flows[other]
 
 

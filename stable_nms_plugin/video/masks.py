@@ -3,28 +3,34 @@
 from collections import deque
 from collections.abc import Iterable
 from itertools import islice
-from typing import NamedTuple
 
 import numpy as np
 
 from ..core.boxes import Array, extent
 from ..core.detections import Detections, Kind
-from ..core.masks import BITMAPS, Patch, mask_bounds, regrid
+from ..core.masks import BITMAPS, Patch, mask_bounds, regrid, union
 from .flow import GreyFrame
 from .voting import LEAST_SCORE, REACH, Neighbour, vote
 
 #: The largest share of a mask that a steadied box may cut off at one edge. The box gives way.
-SLIVER = 0.005
+SLIVER = 0.01
 _HELD = 0.3  # the weight of a missed object's last mask, where a detected one has 1
 
 
-class _Frame(NamedTuple):
-    found: Detections
-    rows: dict[int, int]  # of each key
-    image: GreyFrame | None
+class _Frame:
+    def __init__(self, found: Detections, keys: Array, image: GreyFrame | None) -> None:
+        self.image, self._found = image, found
+        self.rows = {key: row for row, key in enumerate(keys.tolist())} if _has_masks(found) else {}
+        self._masks: dict[int, Patch | None] = {}
 
     def mask(self, key: int) -> Patch | None:
-        return _mask_of(self.found, self.rows[key]) if key in self.rows else None
+        """The object's mask in single precision. It is kept, since it votes in several frames."""
+        if key in self.rows and key not in self._masks:
+            mask = _mask_of(self._found, self.rows[key])
+            self._masks[key] = mask and Patch(
+                mask.values.astype(np.float32, order="C"), mask.box.copy()
+            )
+        return self._masks.get(key)
 
 
 class MaskKeeper:
@@ -36,8 +42,7 @@ class MaskKeeper:
         self._waiting: deque[_Frame] = deque()
 
     def add(self, found: Detections, keys: Array, image: GreyFrame | None) -> None:
-        rows = {key: row for row, key in enumerate(keys.tolist())} if _has_masks(found) else {}
-        self._waiting.append(_Frame(found, rows, image))
+        self._waiting.append(_Frame(found, keys, image))
 
     def skip(self) -> None:
         """Drop the oldest frame, in a shot that has had no masks."""
@@ -54,12 +59,12 @@ class MaskKeeper:
         if _has_grids(shown):
             masks, spans = shown.masks.astype(np.float32), shown.boxes.copy()
             for row in rows:  # the neighbours may add to a mask, as far as either box reaches
-                span = _union(spans[row], boxes[row])
+                span = union(spans[row], boxes[row])
                 own = regrid(masks[row, None], spans[row, None], span[None])[0]
                 if (voted := self._vote(Patch(own, span), keys[row], now)) is not None:
                     masks[row], spans[row] = voted, span
             detected = np.array([key in now.rows for key in keys.tolist()], bool)
-            needed = _union(boxes, mask_bounds(masks, spans, SLIVER))
+            needed = union(boxes, mask_bounds(masks, spans, SLIVER))
             boxes = np.where(detected[:, None], needed, boxes)
             masks = regrid(masks, spans, boxes).astype(np.result_type(shown.masks, np.float16))
             shown = shown.with_values(masks=masks)
@@ -108,15 +113,9 @@ def _mask_of(found: Detections, row: int) -> Patch | None:
     return None if np.isnan(found.masks[row, 0, 0]) else Patch(found.masks[row], found.boxes[row])
 
 
-def _union(first: Array, second: Array) -> Array:
-    """The boxes round both. One that is NaN is left out."""
-    low, high = np.fmin(first[..., :2], second[..., :2]), np.fmax(first[..., 2:], second[..., 2:])
-    return np.concatenate([low, high], -1)
-
-
 def _padded(bitmap: Patch, box: Array) -> Patch:
     """The bitmap with as many more pixels as it takes to cover `box`."""
     pixel = np.tile(extent(bitmap.box) / bitmap.values.shape[::-1], 2)
-    more = np.rint((_union(bitmap.box, box) - bitmap.box) / pixel).astype(int)
+    more = np.rint((union(bitmap.box, box) - bitmap.box) / pixel).astype(int)
     left, top, right, bottom = abs(more)
     return Patch(np.pad(bitmap.values, ((top, bottom), (left, right))), bitmap.box + more * pixel)

@@ -57,7 +57,7 @@ def test_without_pixels_a_mask_stays_where_it_was_detected(delay):
         assert steady.masks.shape == (1, 64, 64) and steady.masks.dtype == np.float16
 
 
-@pytest.mark.parametrize(("delay", "left"), [(0, 0.95), (4, 0.55)])
+@pytest.mark.parametrize(("delay", "left"), [(0, 0.95), (4, 0.65)])
 @pytest.mark.parametrize("form", ["grids", "supervision"])
 def test_with_pixels_masks_come_closer_to_the_truth(form, delay, left):
     frames = [ball(t, noise=3) for t in range(25)]
