@@ -6,7 +6,7 @@ import re
 from collections import Counter, OrderedDict
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, BinaryIO, TypeVar
 
 import numpy as np
 import torch
@@ -15,6 +15,9 @@ from ..core.errors import InputError
 from ..core.fingerprints import digest
 
 State = dict[str, torch.Tensor]
+#: Whatever a training script saved.
+Checkpoint = dict[str, Any]
+Value = TypeVar("Value")
 
 # Where training scripts keep the weights, beside their optimiser and any moving average.
 _CONTAINERS = ("state_dict", "model_state_dict", "model")
@@ -31,23 +34,23 @@ _UNUSED = re.compile(
 class _Inert:
     """Stands for any object of a checkpoint that is not data, such as MMEngine's log history."""
 
-    def __init__(self, *arguments: Any, **keywords: Any) -> None:
+    def __init__(self, *arguments: object, **keywords: object) -> None:
         pass
 
-    def __setstate__(self, state: Any) -> None:
+    def __setstate__(self, state: object) -> None:
         pass
 
-    def __setitem__(self, key: Any, value: Any) -> None:
+    def __setitem__(self, key: object, value: object) -> None:
         pass
 
-    def extend(self, items: Any) -> None:
+    def extend(self, items: object) -> None:
         pass
 
-    def __call__(self, *arguments: Any) -> "_Inert":
+    def __call__(self, *arguments: object) -> "_Inert":
         return self
 
 
-_DATA: dict[tuple[str, str], Any] = {
+_DATA: dict[tuple[str, str], object] = {
     ("collections", "OrderedDict"): OrderedDict,
     ("_codecs", "encode"): codecs.encode,
     ("numpy", "dtype"): np.dtype,
@@ -63,15 +66,15 @@ _DATA: dict[tuple[str, str], Any] = {
 class _WeightsOnly(pickle.Unpickler):
     """torch's `weights_only` reads neither MMEngine's checkpoints nor Detectron2's `.pkl`."""
 
-    def find_class(self, module: str, name: str) -> Any:
+    def find_class(self, module: str, name: str) -> object:
         return _DATA.get((module.replace("numpy._core", "numpy.core"), name), _Inert)
 
 
-def _load(file: Any, **options: Any) -> Any:
-    return _WeightsOnly(file, **options).load()
+def _load(file: BinaryIO, encoding: str = "ASCII") -> object:
+    return _WeightsOnly(file, encoding=encoding).load()
 
 
-def read_checkpoint(path: Path) -> dict[str, Any]:
+def read_checkpoint(path: Path) -> Checkpoint:
     module = SimpleNamespace(__name__="weights_only", Unpickler=_WeightsOnly, load=_load)
     try:
         with path.open("rb") as file:
@@ -92,7 +95,7 @@ def model_fingerprint(model: torch.nn.Module, *recipe: object) -> str:
     return digest(torch.__version__, *recipe, *tensors)
 
 
-def weights_for(model: torch.nn.Module, checkpoint: dict[str, Any], path: Path) -> State:
+def weights_for(model: torch.nn.Module, checkpoint: Checkpoint, path: Path) -> State:
     """The checkpoint's tensors under the names that this model gives them.
 
     Training code wraps a model, as Lightning, `DistributedDataParallel` and `torch.compile` do, and
@@ -112,10 +115,10 @@ def weights_for(model: torch.nn.Module, checkpoint: dict[str, Any], path: Path) 
             f"{path} holds the model's weights more than once, under {prefix!r} and {rivals[0]!r}."
             " Save the ones that you want in a file of their own"
         )
-    state: Any = OrderedDict(_under(prefix, tensors))
+    state = OrderedDict(_under(prefix, tensors))
     # A layer reads its version here, and converts the weights of an older one.
     versions = getattr(saved, "_metadata", {})
-    state._metadata = _under(prefix, versions) | {"": versions.get(prefix[:-1], {})}
+    vars(state)["_metadata"] = _under(prefix, versions) | {"": versions.get(prefix[:-1], {})}
     return state
 
 
@@ -127,11 +130,11 @@ def tensors_in(saved: object, prefix: str = "") -> State:
     return {n: t for key, part in parts for n, t in tensors_in(part, f"{prefix}{key}.").items()}
 
 
-def _under(prefix: str, named: dict[str, Any]) -> dict[str, Any]:
+def _under(prefix: str, named: dict[str, Value]) -> dict[str, Value]:
     return {name[len(prefix) :]: value for name, value in named.items() if name.startswith(prefix)}
 
 
-def load_weights(model: torch.nn.Module, checkpoint: dict[str, Any], path: Path) -> None:
+def load_weights(model: torch.nn.Module, checkpoint: Checkpoint, path: Path) -> None:
     """Load the whole model or stop, because figures from a partly loaded one would mean nothing."""
     state = weights_for(model, checkpoint, path)
     try:

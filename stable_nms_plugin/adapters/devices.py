@@ -1,6 +1,7 @@
 """The device on which a torch model runs."""
 
 import os
+from types import ModuleType
 
 import torch
 
@@ -17,3 +18,15 @@ def choose_device(wanted: str | None) -> str:
     except (RuntimeError, AssertionError) as error:
         raise InputError(f"--device {wanted}: {str(error).splitlines()[0]}") from error
     return wanted
+
+
+def environment_of(device: torch.device, dtype: torch.dtype, *hosts: ModuleType) -> str:
+    """For `Detector.environment`. GPUs of one kind are alike, whatever their numbers."""
+    kind = torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
+    versions = (f"{module.__name__} {module.__version__}" for module in (*hosts, torch))
+    return ", ".join([*versions, kind, str(dtype)])
+
+
+def model_environment(model: torch.nn.Module, *hosts: ModuleType) -> str:
+    weight = next(model.parameters())
+    return environment_of(weight.device, weight.dtype, *hosts)

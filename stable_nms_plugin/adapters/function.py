@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.boxes import Array, size_of
+from ..core.boxes import Array, area, size_of
 from ..core.detections import Detections, Field
 from ..core.errors import InputError
 from ..core.fingerprints import digest
@@ -29,6 +29,7 @@ _WANTED = (
 _COLUMNS = ("boxes", "scores", "labels", "landmarks")
 # Raw candidates crowd round each object. No usual NMS leaves boxes that overlap this much.
 _CANDIDATE_OVERLAP = 0.75
+_FRACTION = 1.5  # over 1, because a box may reach past the edge of the image
 _SAMPLE = 200  # the best boxes of each image are enough to tell
 
 
@@ -41,7 +42,7 @@ class FunctionDetector(Detector):
     def baseline(self) -> str:
         return "greedy"
 
-    def __init__(self, function: Callable[[Array], Any], file: Path | None = None) -> None:
+    def __init__(self, function: Callable[[Array], object], file: Path | None = None) -> None:
         self._function, self._file = function, file
         self._seconds: deque[float] = deque(maxlen=25)
         self._latest = Detections.none()
@@ -58,13 +59,30 @@ class FunctionDetector(Detector):
             raise InputError(
                 f"{self._name} returned {_describe(returned)}: {error}. {_WANTED}"
             ) from error
+        self._check_values(found)
         if len(found) and not self._found_neighbours:
             best = found.by_score()[:_SAMPLE]
-            self._found_boxes = True
+            self._found_boxes |= bool(area(found.boxes).any())
             self._found_neighbours = bool(
                 np.triu(overlaps(best, best), 1).max() > _CANDIDATE_OVERLAP
             )
         return [found] * len(plans)
+
+    def _check_values(self, found: Detections) -> None:
+        if not np.isfinite(found.boxes).all():
+            box = found.boxes[~np.isfinite(found.boxes).all(1)][0]
+            raise InputError(f"{self._name} returned a box that is not finite: {box.tolist()}")
+        if (wrong := ~np.isfinite(found.scores) | (found.scores < 0)).any():
+            raise InputError(
+                f"{self._name} returned the score {found.scores[wrong][0]:g}, but a score must be a"
+                " finite number, 0 or more. If these are logits, apply the sigmoid to them"
+            )
+        # Once there have been boxes in pixels, a speck in the corner is only a speck.
+        if not self._found_boxes and area(found.boxes).any() and found.boxes.max() < _FRACTION:
+            raise InputError(
+                f"{self._name} returned no coordinate over {found.boxes.max():.2g}, so its boxes"
+                " seem to be fractions of the image. Multiply them by its width and height"
+            )
 
     def resume_key(self) -> str | None:
         return None if self._file is None else digest(self._file, self._name)
@@ -87,7 +105,7 @@ class FunctionDetector(Detector):
         ]
 
 
-def import_function(file: Path, name: str) -> Any:
+def import_function(file: Path, name: str) -> object:
     """Run the user's file as a script would be run, so that it can import its neighbours."""
     if not file.is_file():
         raise InputError(f"--detector {file}: no such file")
@@ -106,7 +124,7 @@ def import_function(file: Path, name: str) -> Any:
         raise InputError(f"{file} does not define {name}") from error
 
 
-def _as_detections(returned: Any) -> Detections:
+def _as_detections(returned: object) -> Detections:
     if isinstance(returned, Detections):
         found = returned
     elif returned is None or (isinstance(returned, tuple | list) and not returned):
@@ -128,7 +146,7 @@ def _as_detections(returned: Any) -> Detections:
     return found.with_values(boxes=boxes, scores=scores, labels=labels.astype(np.int64))
 
 
-def _from_columns(columns: Mapping[str, Any]) -> Detections:
+def _from_columns(columns: Mapping[str, object]) -> Detections:
     if not {"boxes", "scores"} <= columns.keys():
         raise ValueError("it lacks boxes or scores")
     if columns["boxes"] is None:  # MTCNN's way to say that it found nothing
@@ -136,17 +154,17 @@ def _from_columns(columns: Mapping[str, Any]) -> Detections:
     return Detections(**{name: _array(value) for name, value in columns.items()})
 
 
-def _array(value: Any) -> Any:
+def _array(value: object) -> Any:
     """A copy, because a model may write its next result into the same memory."""
     if value is None or isinstance(value, Field):
         return value
-    if hasattr(value, "detach"):
-        value = (value.float() if value.is_floating_point() else value).detach().cpu().numpy()
+    if (torch := sys.modules.get("torch")) and isinstance(value, torch.Tensor):
+        value = (value.float() if value.is_floating_point() else value).numpy(force=True)
     array = np.array(value)
     return np.array(array.tolist()) if array.dtype == object else array
 
 
-def _describe(value: Any) -> str:
+def _describe(value: object) -> str:
     if hasattr(value, "shape"):
         return f"{type(value).__name__} of shape {tuple(value.shape)}"
     if isinstance(value, Mapping):

@@ -1,7 +1,8 @@
 """Turn `--detector`, or a model in memory, into a `Detector`, importing only the host it needs.
 
 Each host's `detector` module has two functions: `load(name, weights, device)` for what the command
-line names, and `wrap(model)` for a model that is already loaded.
+line names, and `wrap(model)` for a model that is already loaded. Where the name stands for the
+weights too, `load` takes no `weights`.
 """
 
 import os
@@ -28,7 +29,20 @@ _HOSTS = {
     "transformers": "transformers",
     "onnxruntime": "onnx",
 }
-_SUFFIXES = {".onnx": "onnx", ".pt": "ultralytics"}
+# The hosts whose files or names stand for the weights too, and how the command line names them.
+_SELF_CONTAINED = {
+    "onnx": r"(?i).*\.onnx(:normalize=.*)?",
+    "ultralytics": r"(?i).*\.pt",
+    "transformers": r"hf:.*",
+    "mtcnn": r"mtcnn",
+}
+_PACKAGES = {
+    "onnx": "onnxruntime",
+    "ultralytics": "ultralytics",
+    "transformers": "transformers timm torch torchvision",
+    "mtcnn": "facenet-pytorch==2.5.3 torch torchvision",
+    "torchvision": "torch torchvision",
+}
 
 
 class GivenDetector(NamedTuple):
@@ -102,7 +116,7 @@ def load_detector(
         return detector
     for kind in type(detector).__mro__:
         if host := _HOSTS.get(kind.__module__.partition(".")[0]):
-            return _adapter(host).wrap(detector)
+            return _adapter(host, type(detector).__name__).wrap(detector)
     if not callable(detector):
         raise InputError(
             f"a detector is a name, a file, a model or a function; got {type(detector).__name__}"
@@ -111,24 +125,29 @@ def load_detector(
 
 
 def _load_named(name: str, weights: Path | None, device: str | None) -> Detector:
-    suffix = Path(name).suffix.lower()
-    if name.startswith("hf:"):
-        return _adapter("transformers").load(name.removeprefix("hf:"), weights, device)
-    if suffix not in (".py", ".yaml", ".yml"):
-        host = "mtcnn" if name == "mtcnn" else _SUFFIXES.get(suffix, "torchvision")
-        return _adapter(host).load(name, weights, device)
+    for host, pattern in _SELF_CONTAINED.items():
+        if re.fullmatch(pattern, name):
+            if weights is not None:
+                raise InputError(f"--weights can't take effect, because {name} has its own weights")
+            return _adapter(host, name).load(name, device)
+    if Path(name).suffix.lower() not in (".py", ".yaml", ".yml"):
+        taken_for = f"{name}, taken as the name of a torchvision model,"
+        return _adapter("torchvision", taken_for).load(name, weights, device)
     framework = framework_of(Path(name))
     require(framework, name, "run this in the environment where that framework is installed")
     try:
-        return _adapter(framework).load(name, weights, device)
+        return _adapter(framework, name).load(name, weights, device)
     except InputError:
         raise
     except Exception as error:  # a config is the user's code, and can raise anything
         raise InputError(f"{name}: {framework} can't build it: {error!r}") from error
 
 
-def _adapter(host: str) -> ModuleType:
+def _adapter(host: str, model: str) -> ModuleType:
     try:
         return import_module(f".{host}.detector", __package__)
     except ModuleNotFoundError as error:
-        raise InputError(f"a {host} detector needs {error.name}, which is not installed") from error
+        raise InputError(
+            f"{model} needs {error.name}, which is not installed."
+            f" Run `pip install {_PACKAGES.get(host, error.name)}`"
+        ) from error

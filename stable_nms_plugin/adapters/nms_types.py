@@ -1,7 +1,6 @@
 """The five NMS types that both frameworks' registries hold."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from torch import Tensor
 
@@ -15,7 +14,7 @@ class NMS:
 
     method: str
 
-    def __init__(self, **options: Any) -> None:
+    def __init__(self, **options: object) -> None:
         self.choice = MethodSpec(self.method, tuple(options.items()))
 
     def __call__(self, boxes: Tensor, scores: Tensor, labels: Tensor, stage: Stage) -> Kept[Tensor]:

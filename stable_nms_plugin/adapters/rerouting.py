@@ -4,7 +4,7 @@ import copy
 from collections.abc import Callable, Sequence
 from functools import cache
 from types import FunctionType
-from typing import Any, TypeVar
+from typing import TypeVar, cast
 
 from torch import Tensor, nn
 
@@ -13,21 +13,23 @@ from ..pipeline.settings import Plan
 
 Module = TypeVar("Module", bound=nn.Module)
 Result = TypeVar("Result")
+Function = TypeVar("Function", bound=Callable[..., object])
 
 
-def with_globals(function: Any, **names: Any) -> Any:
+def with_globals(function: Function, **names: object) -> Function:
     """A copy of a host's function in which these global names mean something else.
 
     The hosts call NMS by its global name from the middle of long routines, and offer no hook. The
     copy runs the host's own code with our NMS in that place, and changes nothing for anyone else.
     """
+    assert isinstance(function, FunctionType)
     scope = function.__globals__ | names
     twin = FunctionType(function.__code__, scope, None, function.__defaults__, function.__closure__)
     twin.__annotations__, twin.__kwdefaults__ = function.__annotations__, function.__kwdefaults__
-    return twin
+    return cast(Function, twin)
 
 
-def renamed(method: Any, name: str) -> Any:
+def renamed(method: Function, name: str) -> Function:
     """A parent's method under another name, for TorchScript, which does not know `super()`."""
     twin = with_globals(method)
     twin.__name__ = name
@@ -46,6 +48,10 @@ def with_attributes(module: Module, **attributes: object) -> Module:
     for name, value in attributes.items():
         setattr(twin, name, value)
     return twin
+
+
+def stabilize_snippet(adapter: str | None, setting: str) -> str:
+    return f"from {adapter} import stabilize\n\nmodel = stabilize(model, nms={setting!r})"
 
 
 def write_back(

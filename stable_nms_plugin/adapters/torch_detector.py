@@ -2,16 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import groupby
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from ..core.boxes import Array, Size
 from ..core.detections import Detections, Field, Kind
-from ..pipeline.detector import Detector
+from ..pipeline.detector import BatchDetector
 from ..pipeline.pipeline import Pipeline
 from ..pipeline.settings import GREEDY, Plan, Setting
 from .rerouting import with_attributes
@@ -26,18 +24,24 @@ class Features(NamedTuple):
     input_size: Size
 
 
-class TorchDetector(Detector, Generic[Output]):
+class TorchDetector(BatchDetector, Generic[Output]):
     """A model that may predict a mask or keypoints for each box that its last NMS keeps.
 
     `Output` is the host's own type for the result of one image. The model is never changed.
     """
 
     has_masks_or_keypoints = False
+    #: How many views the model itself pools.
+    views = 1
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: nn.Module) -> None:
         self.model, self.device = model, next(model.parameters()).device
         self.batch_size = 1 if self.device.type == "cpu" else 4  # a CPU gains nothing from batches
         self._last_features: list[tuple[Array, Features]] = []
+
+    @property
+    def baseline(self) -> str:
+        return f"stock+views={self.views}" if self.views > 1 else super().baseline
 
     def run_to_last_nms(
         self, images: list[Array], plans: Sequence[Plan]
@@ -49,37 +53,28 @@ class TorchDetector(Detector, Generic[Output]):
         """These detections as the host gives them, with their masks and keypoints."""
         raise NotImplementedError
 
-    def candidates(self, image: Array, plans: Sequence[Plan]) -> list[Detections]:
-        return self.batch_candidates([image], plans)[0]
-
     @torch.no_grad()
     def batch_candidates(
         self, images: Sequence[Array], plans: Sequence[Plan]
     ) -> list[list[Detections]]:
-        found: list[list[Detections]] = []
-        self._last_features = []
-        # In a batch of several sizes, the padding would make an image's boxes depend on the others.
-        for _, group in groupby(images, np.shape):
-            batch = list(group)
-            of_plans, (maps, size) = self.run_to_last_nms(batch, plans)
-            found += map(list, zip(*of_plans))
-            if self.has_masks_or_keypoints:
-                self._last_features += [
-                    (image, Features({name: m[n : n + 1] for name, m in maps.items()}, size))
-                    for n, image in enumerate(batch)
-                ]
-        return found
+        by_plan, (maps, size) = self.run_to_last_nms(list(images), plans)
+        if self.has_masks_or_keypoints:
+            self._last_features = [
+                (image, Features({name: m[n : n + 1] for name, m in maps.items()}, size))
+                for n, image in enumerate(images)
+            ]
+        return [list(of_image) for of_image in zip(*by_plan)]
 
     def features_of(self, image: Array) -> Features:
         if not any(image is seen for seen, _ in self._last_features):
             self.candidates(image, [tuple(stage.own for stage in self.stages)])
         return next(features for seen, features in self._last_features if image is seen)
 
-    def host_output(self, image: Array, setting: Setting) -> Output:
-        """What a deployed model returns for a setting that its host cannot run, such as views."""
-        pipeline = Pipeline(setting, self.stages)
+    def host_output(self, image: Array, views: int) -> Output:
+        """What a deployed model returns when its own NMS pools this many views."""
+        pipeline = Pipeline("stock" if views == 1 else f"stock+views={views}", self.stages)
         kept = pipeline.detect(
-            image, lambda views: [self.candidates(view, [pipeline.plan])[0] for view in views]
+            image, lambda images: [self.candidates(one, [pipeline.plan])[0] for one in images]
         )
         return self.complete(image, kept)
 
@@ -91,7 +86,7 @@ class TorchDetector(Detector, Generic[Output]):
         return setting.for_one_frame().name
 
 
-def running_once(module: nn.Module) -> Any:
+def running_once(module: nn.Module) -> nn.Module:
     """A copy of a module that runs in the first call only, and keeps the result in `outputs`."""
     outputs: list[object] = []
 

@@ -1,8 +1,9 @@
 """The versions of each host that the adapters were written against."""
 
-import torch
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
+
+from ..core.errors import require
 
 _SUPPORTED = {
     "torch": ">=2.1",
@@ -17,6 +18,7 @@ _SUPPORTED = {
 
 def check_host(name: str, version: str) -> None:
     """Checked here, and not pinned in our metadata, or pip would replace the user's own."""
+    torch = require("torch", name, "run `pip install torch torchvision`")
     for package, installed in [(name, version), ("torch", torch.__version__)]:
         wanted = _SUPPORTED[package]
         if Version(installed).base_version not in SpecifierSet(wanted):

@@ -4,23 +4,22 @@ import math
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from pathlib import Path
+from typing import Any
 
-import numpy as np
-
-from ..core.boxes import Array, Size, extent
+from ..core.boxes import Size
 from ..core.detections import Detections
 from ..core.frames import Frame
-from ..core.masks import paste_mask
 from ..io.media.images import read_image
 from ..measures.stability import Scoring, metric_values
 from ..measures.video import lag
 from ..video.flow import GreyFrame, has_opencv
 
+#: What a framework passes along for one image: its input, its output or its labels.
+Record = dict[str, Any]
 #: In a framework's record of a frame, our `Frame` with its labels.
 FRAME_KEY = "stable_nms_frame"
 #: In a steadied output, the model's own boxes, against which the lag is measured.
 RAW_KEY = "stable_nms_raw"
-_MASK_GRID = 64
 
 
 def frames_of_rank(videos: Sequence[Hashable], rank: int, ranks: int) -> list[int]:
@@ -41,21 +40,6 @@ def pixels_of(file: str, size: Size) -> GreyFrame | None:
     if not (has_opencv() and Path(file).is_file()):
         return None
     return GreyFrame(read_image(Path(file), size))
-
-
-def masks_on_grid(masks: Array, boxes: Array) -> Array:
-    """Sample each whole-frame mask on a grid that spans its box."""
-    steps = (np.arange(_MASK_GRID)[:, None] + 0.5) / _MASK_GRID
-    pixels = (boxes[:, None, :2] + steps * extent(boxes)[:, None]).astype(np.intp)
-    x, y = pixels.clip(0, np.array(masks.shape[:0:-1]) - 1).transpose(2, 0, 1)
-    rows = np.arange(len(masks))[:, None, None]
-    return masks[rows, y[:, :, None], x[:, None, :]].astype(np.float16)
-
-
-def whole_masks(masks: Array, boxes: Array, size: Size) -> Array:
-    """The reverse of `masks_on_grid`: `(N, height, width)` booleans."""
-    pasted = [paste_mask(mask, box, size) for mask, box in zip(masks, boxes)]
-    return np.array(pasted, bool).reshape(-1, *size[::-1])
 
 
 def metric_figures(

@@ -1,6 +1,7 @@
 """What a study asks of a detector, and how images go through it under many settings at once."""
 
 from collections.abc import Sequence
+from itertools import groupby
 from timeit import repeat
 
 from ..core.boxes import Array, size_of
@@ -16,7 +17,7 @@ class Detector:
     #: The name of each label from 0 on, or None if the model has no names.
     classes: Sequence[str] | None = None
     stages: Sequence[Stage] = (DENSE_HEAD,)
-    #: How many images `batch_candidates` should be given at once.
+    #: How many images `detect_batch` should be given at once.
     batch_size = 1
     #: Whether the model has no NMS, or one that cannot be taken out of it.
     gives_final_boxes = False
@@ -31,7 +32,7 @@ class Detector:
     def batch_candidates(
         self, images: Sequence[Array], plans: Sequence[Plan]
     ) -> list[list[Detections]]:
-        """`candidates` for each image. A model that is quicker on a batch overrides this."""
+        """`candidates` for each of these images, which have one size."""
         return [self.candidates(image, plans) for image in images]
 
     def finish(self, image: Array, kept: Detections, plan: Plan) -> Detections:
@@ -39,8 +40,12 @@ class Detector:
         return kept
 
     def fingerprint(self) -> str | None:
-        """A digest of all that decides the output. Without one, stored work is never reused."""
+        """A digest of the weights and the config. Without one, stored work is never reused."""
         return None
+
+    def environment(self) -> str:
+        """What else can change the output: the host's version, the device and the precision."""
+        return ""
 
     def resume_key(self) -> str | None:
         """A weaker digest, which is trusted only to continue a run that was interrupted."""
@@ -68,11 +73,8 @@ class Detector:
     def pipeline(self, setting: Setting) -> Pipeline:
         """The pipeline of a setting, or an error if the setting can't take effect here."""
         pipeline = Pipeline(setting, self.stages)
-        if self.gives_final_boxes and pipeline.plan[-1] != NO_NMS and setting.views == 1:
-            raise InputError(
-                f"{setting.name} can't take effect, because this model gives final boxes and has"
-                " no NMS to replace. Use none+video or none+views"
-            )
+        if self.gives_final_boxes:
+            refuse_other_nms(pipeline)
         return pipeline
 
     def detect(self, image: Array, settings: Sequence[Setting]) -> list[Detections]:
@@ -82,7 +84,15 @@ class Detector:
     def detect_batch(
         self, images: Sequence[Array], settings: Sequence[Setting]
     ) -> list[list[Detections]]:
+        """`detect` for each image. No image's result depends on the others."""
         pipelines = [self.pipeline(setting.for_one_frame()) for setting in settings]
+        # Padding to a common size would change the result, so only equal sizes share a batch.
+        groups = (list(group) for _, group in groupby(images, size_of))
+        return [found for group in groups for found in self.detect_one_size(group, pipelines)]
+
+    def detect_one_size(
+        self, images: Sequence[Array], pipelines: Sequence[Pipeline]
+    ) -> list[list[Detections]]:
         widest = max(pipelines, key=lambda pipeline: pipeline.setting.views)
         found: list[list[list[Detections]]] = [[[] for _ in pipelines] for _ in images]
         for number, views in enumerate(zip(*map(widest.make_views, images))):
@@ -106,3 +116,24 @@ class Detector:
                 f" which start with {self.classes[0]}"
             )
         self.classes = names
+
+
+class BatchDetector(Detector):
+    """A model that is quicker on a batch. An adapter writes `batch_candidates`."""
+
+    def candidates(self, image: Array, plans: Sequence[Plan]) -> list[Detections]:
+        return self.batch_candidates([image], plans)[0]
+
+    def batch_candidates(
+        self, images: Sequence[Array], plans: Sequence[Plan]
+    ) -> list[list[Detections]]:
+        raise NotImplementedError
+
+
+def refuse_other_nms(pipeline: Pipeline) -> None:
+    """For a model that gives final boxes, where a method has work to do only in pooling views."""
+    if pipeline.plan[-1] != NO_NMS and pipeline.setting.views == 1:
+        raise InputError(
+            f"{pipeline.setting.name} can't take effect, because this model gives final boxes and"
+            " has no NMS to replace. Use none+video or none+views"
+        )

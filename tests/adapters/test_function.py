@@ -1,4 +1,6 @@
 import json
+import pickle
+import re
 from pathlib import Path
 
 import numpy as np
@@ -6,6 +8,8 @@ import pytest
 from PIL import Image
 
 from stable_nms_plugin import InputError, compare
+from stable_nms_plugin.adapters.loading import GivenDetector, load_detector
+from stable_nms_plugin.pipeline.settings import parse_settings
 from tests.support import find_square, python, results_of, scene, widerface_of
 
 STOCK_MTCNN = """
@@ -44,11 +48,49 @@ def test_stock_mtcnn_as_a_function_gives_the_built_in_hosts_figures(photo, tmp_p
         (([[5, 5, 9, 9]], [1], [0.5]), "labels must be whole numbers"),
         (([[5, 5, 9, 9]], [1], ["cat"]), "labels"),
         (([[50, 50, 9, 9]], [1]), "x, y, width, height"),
+        (([[5, 5, np.nan, 9]], [1]), "a box that is not finite"),
+        (([[5, 5, 9, 9]], [-0.5]), "the score -0.5"),
+        (([[5, 5, 9, 9]], [np.nan]), "the score nan"),
+        (([[0.1, 0.2, 0.5, 1.01]], [1]), "fractions of the image"),
     ],
 )
 def test_a_wrong_return_value_is_described(returned, message):
     with pytest.raises(InputError, match=message):
         compare(lambda image: returned, IMAGES)
+
+
+def test_padding_and_a_speck_in_the_corner_are_not_taken_for_fractions():
+    boxes = [[0, 0, 0, 0], [5, 5, 9, 9], [0, 0, 1, 1]]
+    returned = iter(boxes)
+    detector = load_detector(lambda image: ([next(returned)], [1]))
+    found = [detector.detect(IMAGES[0], parse_settings("none"))[0] for _ in boxes]
+    assert [one.boxes[0].tolist() for one in found] == boxes
+
+
+def test_a_given_detector_can_be_sent_to_another_process(tmp_path):
+    (tmp_path / "mine.py").write_text("from tests.support import find_square")
+    for source in find_square, f"{tmp_path / 'mine.py'}:find_square":
+        given = GivenDetector.of(source, None, None, "square")
+        given.load()
+        assert pickle.loads(pickle.dumps(given)).load().classes == ("square",)
+
+
+def test_a_detector_that_lacks_its_packages_says_what_to_install():
+    code = """
+import sys
+sys.modules.update(torch=None, torchvision=None, onnxruntime=None)
+from stable_nms_plugin.adapters.loading import load_detector
+for name in "ssd300_vgg16", "mtcnn", "model.onnx":
+    try:
+        load_detector(name)
+    except ValueError as error:
+        print(error)
+"""
+    assert re.findall("`pip install (.*)`", python("-c", code)) == [
+        "torch torchvision",
+        "facenet-pytorch==2.5.3 torch torchvision",
+        "onnxruntime",
+    ]
 
 
 def test_boxes_that_have_been_through_nms_get_a_hint():

@@ -99,6 +99,13 @@ def test_ordinary_oddities(photo, tmp_path):
     )
 
 
+def test_floats_from_0_to_1_give_the_same_faces(photo):
+    mtcnn = StableMTCNN()
+    assert_allclose(mtcnn.detect(photo / 255)[0], mtcnn.detect(photo)[0], atol=0.01)
+    with pytest.raises(InputError, match="from 0 to 255"):
+        mtcnn.detect(photo / 127.5 - 1)
+
+
 def test_bad_input(photo):
     for nms in ("average/average", "stable+video"):
         with pytest.raises(InputError, match=r"3: pnet|VideoStabilizer"):

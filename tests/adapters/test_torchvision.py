@@ -16,6 +16,7 @@ from stable_nms_plugin.adapters.torchvision import stabilize
 from stable_nms_plugin.core.errors import InputError
 from stable_nms_plugin.core.masks import paste_mask
 from stable_nms_plugin.pipeline.settings import parse_settings
+from tests.adapters.batches import assert_a_batch_changes_nothing
 from tests.docs import follow
 from tests.nms.test_export import HAS_DYNAMO_EXPORTER
 from tests.support import coco_subset
@@ -237,12 +238,21 @@ def test_frozen_batch_norm_has_no_epsilon_only_if_the_file_is_known_or_the_user_
     mine, published = tmp_path / "mine.pth", tmp_path / f"{name}_coco-eeacb38b.pth"
     torch.save({k: v.half() for k, v in state.items() if "num_batches" not in k}, mine)
     published.symlink_to(mine)
-    for text, path, eps in [(name, mine, 1e-5), (f"{name}:eps=0", mine, 0), (name, published, 0)]:
-        detector = load_detector(text, path, "cpu")
+    for option, path, eps in [(":eps=1e-5", mine, 1e-5), (":eps=0", mine, 0), ("", published, 0)]:
+        detector = load_detector(name + option, path, "cpu")
         assert detector.model.backbone.body.bn1.eps == pytest.approx(eps, abs=1e-20)
-        assert (f"{name}:eps=0" in "".join(detector.notes([]))) == bool(eps)
+    with pytest.raises(InputError, match=f"{name}:eps=0 if it was fine-tuned"):
+        load_detector(name, mine)
     with pytest.raises(InputError, match="the only option is eps"):
         load_detector(f"{name}:epsilon=0", mine)
+
+
+def test_a_batch_gives_what_its_images_give_alone(photo):
+    torch.manual_seed(0)
+    model = detection.fasterrcnn_mobilenet_v3_large_320_fpn(weights_backbone=None, num_classes=2)
+    with torch.no_grad():  # without statistics from a real image, all scores are equal
+        model.backbone(torch.tensor(photo).permute(2, 0, 1)[None] / 255)
+    assert_a_batch_changes_nothing(load_detector(model), photo, "greedy,stable")
 
 
 def test_the_page(data, photo, tmp_path, monkeypatch):

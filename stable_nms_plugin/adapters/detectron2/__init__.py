@@ -14,6 +14,7 @@ from ..versions import check_host  # noqa: E402
 # Under DETECTRON2_ENV_MODULE, `detectron2` imports us before it has set its version.
 check_host("detectron2", getattr(detectron2, "__version__", None) or version("detectron2"))
 
+from .building import honour_model_keys  # noqa: E402
 from .components import (  # noqa: E402
     StableCascadeROIHeads,
     StableFCOS,
@@ -22,13 +23,12 @@ from .components import (  # noqa: E402
     StableROIHeads,
     StableRPN,
 )
-from .config import add_config_keys, refuse_ignored_settings  # noqa: E402
+from .config import add_config_keys  # noqa: E402
 from .deployment import stabilize  # noqa: E402
 from .engine import honour_test_keys  # noqa: E402
 from .evaluation import EVALUATOR_REGISTRY, SequenceStabilityMetric  # noqa: E402
 from .loading import build_sequence_loader  # noqa: E402
 from .numpy_aliases import restore_numpy_aliases  # noqa: E402
-from .other_evaluators import hide_moved_frames  # noqa: E402
 from .suppression import NMS_REGISTRY  # noqa: E402
 from .video import StabilizedEvaluators  # noqa: E402
 from .views import PooledViews  # noqa: E402
@@ -50,7 +50,6 @@ __all__ = [
 ]
 
 add_config_keys()
-refuse_ignored_settings()
+honour_model_keys()
 honour_test_keys()
-hide_moved_frames()
 restore_numpy_aliases()

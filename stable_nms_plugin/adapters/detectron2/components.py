@@ -7,7 +7,7 @@ by TorchScript, so they keep to that subset of Python.
 
 from dataclasses import replace
 from functools import cache
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import torch
 from detectron2.modeling import (
@@ -128,7 +128,7 @@ class _StablePredictor(RunsNMS, fast_rcnn.FastRCNNOutputLayers):
         instances, kept = self.suppress_instances(found)
         return instances, [origin[rows] for origin, rows in zip(origins, kept)]
 
-    def __reduce_ex__(self, protocol: object) -> Any:
+    def __reduce_ex__(self, protocol: object) -> tuple[object, ...]:
         return _empty_predictor, type(self).__bases__[1:], vars(self)
 
 
@@ -144,10 +144,9 @@ def _empty_predictor(stock: type) -> object:
 
 class _StableHeads(StableComponent):
     config_node = "ROI_HEADS"
-    box_predictor: Any
     __jit_unused_properties__: ClassVar = ["nms"]
 
-    def last_predictor(self) -> Any:
+    def last_predictor(self: nn.Module) -> nn.Module:
         return self.box_predictor
 
     def stage(self) -> Stage:
@@ -161,13 +160,13 @@ class _StableHeads(StableComponent):
     def nms(self, nms: NMS) -> None:
         predictor = self.last_predictor()
         if not isinstance(predictor, _StablePredictor):
-            stock: Any = type(predictor)
-            if stock.inference is not fast_rcnn.FastRCNNOutputLayers.inference:
+            stock: type = type(predictor)
+            if type(predictor).inference is not fast_rcnn.FastRCNNOutputLayers.inference:
                 raise InputError(f"{stock.__name__} has its own NMS, which cannot be replaced")
             predictor.__class__ = _stable_predictor_class(stock)
         predictor.nms = nms
 
-    def with_nms(self: Any, nms: NMS) -> Any:
+    def with_nms(self: nn.Module, nms: NMS) -> nn.Module:
         return with_attributes(self, box_predictor=self.box_predictor.with_nms(nms))
 
 
@@ -189,15 +188,20 @@ class StableRes5ROIHeads(_StableHeads, Res5ROIHeads):
 class StableCascadeROIHeads(_StableHeads, CascadeROIHeads):
     """For Cascade R-CNN, whose NMS follows its last stage."""
 
-    def last_predictor(self) -> Any:
+    def last_predictor(self: nn.Module) -> nn.Module:
         return self.box_predictor[-1]
 
-    def with_nms(self, nms: NMS) -> Any:
+    def with_nms(self, nms: NMS) -> nn.Module:
         *earlier, last = self.box_predictor
         return with_attributes(self, box_predictor=nn.ModuleList([*earlier, last.with_nms(nms)]))
 
-    def _forward_box(self, *arguments: Any) -> Any:
-        def select(boxes: Any, scores: Any, image_sizes: Any, *thresholds: float) -> Any:
+    def _forward_box(self, *arguments: object) -> object:
+        def select(
+            boxes: list[Tensor],
+            scores: list[Tensor],
+            image_sizes: list[tuple[int, int]],
+            *thresholds: float,
+        ) -> tuple[list[Instances], list[Tensor]]:
             return self.last_predictor().select(boxes, scores, image_sizes)
 
         stock = with_globals(CascadeROIHeads._forward_box, fast_rcnn_inference=select)
@@ -207,7 +211,7 @@ class StableCascadeROIHeads(_StableHeads, CascadeROIHeads):
 class _StableDenseDetector(StableComponent, RunsNMS, nn.Module):
     config_node = "RETINANET"
 
-    def stage(self: Any) -> Stage:
+    def stage(self) -> Stage:
         threshold, limit = self.test_nms_thresh, self.max_detections_per_image
         stage = settings.DENSE_HEAD.with_defaults(iou_threshold=threshold, max_output=limit)
         return replace(stage, score_floor=self.test_score_thresh, clips_output=True)
@@ -251,9 +255,11 @@ _STABLE_CLASSES = {
 }
 
 
-def stable_components(model: nn.Module) -> list[Any]:
+def stable_components(model: nn.Module) -> list[nn.Module]:
     """The parts of a model that run NMS, in order. Stock parts become ours, with greedy NMS."""
-    parts: list[Any] = [getattr(model, name, None) for name in ("proposal_generator", "roi_heads")]
+    parts: list[nn.Module] = [
+        getattr(model, name, None) for name in ("proposal_generator", "roi_heads")
+    ]
     parts = [part for part in parts if part is not None] or [model]
     stock = [part for part in parts if not isinstance(part, StableComponent)]
     for part in stock:

@@ -2,7 +2,7 @@
 
 from functools import reduce
 from pathlib import Path
-from typing import Any
+from typing import IO
 
 from detectron2 import model_zoo
 from detectron2.config import CfgNode, defaults
@@ -30,7 +30,7 @@ class _ZooConfigs(PathHandler):
     def _get_supported_prefixes(self) -> list[str]:
         return [self.prefix]
 
-    def _open(self, path: str, mode: str = "r", **options: Any) -> Any:
+    def _open(self, path: str, mode: str = "r", **options: object) -> IO[str]:
         return Path(model_zoo.get_config_file(path.removeprefix(self.prefix))).open(mode)
 
 
@@ -106,19 +106,3 @@ def stabilizer_options(cfg: CfgNode) -> dict[str, float | None]:
 def keys_under_test(cfg: CfgNode) -> CfgNode:
     """`cfg.TEST`, with our defaults if the config was made before this package was imported."""
     return CfgNode({**defaults._C.TEST, **cfg.TEST})
-
-
-def refuse_ignored_settings() -> None:
-    """Check each config as a model is built from it: a stock component never sees our keys."""
-    for architecture in (GeneralizedRCNN, ProposalNetwork, RetinaNet):
-        stock = architecture.from_config.__func__
-        if stock.__module__ != __name__:
-            architecture.from_config = _checked(stock)
-
-
-def _checked(stock: Any) -> Any:
-    def from_config(cls: type, cfg: CfgNode) -> Any:
-        check_settings(cfg)
-        return stock(cls, cfg)
-
-    return classmethod(from_config)

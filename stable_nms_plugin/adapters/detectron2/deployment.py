@@ -8,7 +8,7 @@ from torch import nn
 from ...pipeline.settings import Setting
 from ..nms_types import nms_for
 from .components import stable_components
-from .views import PooledForward, refuse_export, without_views
+from .views import PooledModelForward, PooledViews, without_views
 
 Model = TypeVar("Model", bound=nn.Module | DefaultPredictor)
 
@@ -29,9 +29,7 @@ def stabilize(model: Model, nms: str = "stable") -> Model:
     components = stable_components(model)
     for component, spec in zip(components, setting.plan([part.stage() for part in components])):
         component.nms = nms_for(spec)
-    if isinstance(vars(model).get("forward"), PooledForward):
-        del model.forward, model.__prepare_scriptable__
     if setting.views > 1:
-        pooled = PooledForward(model, setting.views)
-        vars(model).update(forward=pooled, __prepare_scriptable__=refuse_export)
+        PooledViews(model, setting.views)  # refuses an unsuitable model now
+    PooledModelForward.install(model, setting.views)
     return model

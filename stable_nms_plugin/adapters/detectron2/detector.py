@@ -3,8 +3,8 @@
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
 
+import detectron2
 from detectron2.checkpoint.c2_model_loading import align_and_update_state_dicts
 from detectron2.config import LazyConfig, get_cfg, instantiate
 from detectron2.data import DatasetMapper, MetadataCatalog, transforms
@@ -19,10 +19,10 @@ from ...io.dataset import unnamed_class
 from ...pipeline.detector import Detector
 from ...pipeline.settings import Setting
 from ..checkpoints import load_weights, model_fingerprint, read_checkpoint, tensors_in
-from ..devices import choose_device
-from ..rerouting import copy_sharing_weights
+from ..devices import choose_device, model_environment
+from ..rerouting import copy_sharing_weights, stabilize_snippet
 from .inference import ModelRunner
-from .snippets import lazy_snippet, model_snippet, yaml_snippet
+from .snippets import lazy_snippet, yaml_snippet
 from .views import without_views
 
 _NEAREST_SETTINGS = {"AUG": "stock+views", "STABILIZER": "stock+video"}
@@ -41,13 +41,12 @@ class Detectron2Detector(ModelRunner):
         recipe: str | None = None,
     ) -> None:
         super().__init__(model.eval(), preprocess)
-        self._views, self._path, self._recipe = views, path, recipe
+        self.views, self._path, self._recipe = views, path, recipe
         self.classes = _class_names(dataset, self.components[-1].num_classes)
         self.skipped_keys: list[str] = []
 
-    @property
-    def baseline(self) -> str:
-        return f"stock+views={self._views}" if self._views > 1 else super().baseline
+    def environment(self) -> str:
+        return model_environment(self.model, detectron2)
 
     def fingerprint(self) -> str | None:
         return self._recipe and model_fingerprint(self.model, self._recipe)
@@ -61,11 +60,11 @@ class Detectron2Detector(ModelRunner):
 
     def snippet(self, setting: Setting) -> str:
         if self._path is None:
-            return model_snippet(self.stabilize_argument(setting))
+            return stabilize_snippet(__package__, self.stabilize_argument(setting))
         if self._path.suffix == ".py":
             return lazy_snippet(self._path, self.stabilize_argument(setting))
         methods = list(zip(self.components, setting.plan(self.stages)))
-        states_views = setting.views > 1 or self._views > 1
+        states_views = setting.views > 1 or self.views > 1
         return yaml_snippet(self._path, methods, setting.views if states_views else None)
 
 
@@ -94,7 +93,7 @@ def load(name: str, weights: Path | None, device: str | None) -> Detector:
     return detector
 
 
-def wrap(loaded: Any) -> Detector:
+def wrap(loaded: nn.Module | DefaultPredictor) -> Detector:
     """A predictor resizes images as its config says. A bare model takes them at their own size."""
     is_predictor = isinstance(loaded, DefaultPredictor)
     if not is_predictor and not isinstance(loaded, nn.Module):
@@ -108,7 +107,9 @@ def wrap(loaded: Any) -> Detector:
     return Detectron2Detector(copy_sharing_weights(model), preprocess, dataset, views)
 
 
-def _preprocessing(augment: Any, channel_order: str) -> Callable[[Array], Array]:
+def _preprocessing(
+    augment: transforms.AugmentationList, channel_order: str
+) -> Callable[[Array], Array]:
     if channel_order not in ("RGB", "BGR"):
         raise InputError(f"the model's input format must be RGB or BGR; got {channel_order}")
 

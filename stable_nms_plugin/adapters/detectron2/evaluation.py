@@ -12,9 +12,9 @@ from ...core.detections import Detections
 from ...core.errors import InputError
 from ...core.frames import Frame
 from ...measures.stability import Scoring
-from ..video_evaluation import FRAME_KEY, RAW_KEY, metric_figures
+from ..video_evaluation import FRAME_KEY, RAW_KEY, Record, metric_figures
 from .inference import to_detections
-from .loading import Record, classes_of
+from .loading import classes_of
 
 #: Evaluators that `TEST.EVALUATOR` can name. Each is called with `(cfg, dataset_name)`.
 EVALUATOR_REGISTRY = Registry("EVALUATOR")
@@ -26,6 +26,8 @@ class SequenceStabilityMetric(DatasetEvaluator):
 
     `area` averages over COCO's IoU thresholds, and `classwise` adds each class's stability.
     """
+
+    takes_moved_frames = True
 
     @configurable
     def __init__(

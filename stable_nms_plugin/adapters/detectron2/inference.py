@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import torch
 from detectron2.structures import Boxes, Instances
-from torch import Tensor
+from torch import Tensor, nn
 
 from ...core.boxes import Array, Size, size_of
 from ...core.detections import Detections
@@ -34,7 +33,7 @@ class _NoNMS(NMS):
 class ModelRunner(TorchDetector[Instances]):
     """`preprocess` resizes an image, and puts its channels in the order that the model takes."""
 
-    def __init__(self, model: Any, preprocess: Callable[[Array], Array]) -> None:
+    def __init__(self, model: nn.Module, preprocess: Callable[[Array], Array]) -> None:
         super().__init__(model)
         self.components, self._preprocess = stable_components(model), preprocess
         last = self.components[-1]

@@ -2,9 +2,8 @@
 
 import io
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from detectron2.data import DatasetCatalog, MetadataCatalog, build_detection_test_loader
 from detectron2.data.detection_utils import check_image_size, read_image
@@ -20,14 +19,13 @@ from ...io.discover import read_video_pictures
 from ...io.labels.voc import read_annotation
 from ...io.syntax.outlines import outline_and_area
 from ...sequences import FOUR_FRAMES, FrameSequence, Warp
-from ..video_evaluation import FRAME_KEY, frames_of_rank
+from ..video_evaluation import FRAME_KEY, Record, frames_of_rank
+from .other_evaluators import UNMOVED_KEY, hide_moved_frames
 from .views import ORIGINAL_KEY
 
-Record = dict[str, Any]
+Mapper = Callable[[Record], Record]
 #: In a frame of a video, the index of the frame before it, or None in the first.
 PREVIOUS_KEY = "stable_nms_previous"
-#: In the frames made from a still image, the index of the one that is the image itself, or None.
-UNMOVED_KEY = "stable_nms_unmoved"
 
 
 class _FrameFiles(PathHandler):
@@ -39,7 +37,7 @@ class _FrameFiles(PathHandler):
     def _get_supported_prefixes(self) -> list[str]:
         return [self.prefix]
 
-    def _open(self, path: str, mode: str = "rb", **options: Any) -> io.BytesIO:
+    def _open(self, path: str, mode: str = "rb", **options: object) -> io.BytesIO:
         return io.BytesIO(self.files[path])
 
 
@@ -59,8 +57,8 @@ def classes_of(dataset_name: str) -> list[str]:
 
 def build_sequence_loader(
     dataset_name: str,
-    mapper: Callable[[Any], Record],
-    frames: Sequence[Any] | None = None,
+    mapper: Mapper,
+    frames: Sequence[Mapping[str, float] | Warp] | None = None,
     labels: str = "tight",
     video: str | None = None,
     num_workers: int = 0,
@@ -77,11 +75,12 @@ def build_sequence_loader(
         num_workers: The number of processes that load frames.
         whole_videos: Whether each video stays on one rank, which the stabiliser needs.
     """
+    hide_moved_frames()
     classes, sampler = classes_of(dataset_name), None
     if video:
         if frames or labels != "tight":
             raise InputError("a video has its own frames and labels, so they can't be set as well")
-        items: list[Any] = _video_records(Path(video), dataset_name, classes)
+        items = _video_records(Path(video), dataset_name, classes)
         if whole_videos:
             videos = [item[FRAME_KEY].sequence for item in items]
             sampler = frames_of_rank(videos, comm.get_rank(), comm.get_world_size())
@@ -90,7 +89,11 @@ def build_sequence_loader(
         if not any("annotations" in record for record in records):
             raise InputError(f"the dataset {dataset_name!r} has no annotations to score against")
         sequence = FrameSequence(frames or FOUR_FRAMES, labels)
-        items = [(r, n, index) for n, r in enumerate(records) for index in range(len(sequence))]
+        items = [
+            {"record": record, "number": number, "index": index}
+            for number, record in enumerate(records)
+            for index in range(len(sequence))
+        ]
         mapper = _FrameMapper(mapper, sequence, dataset_name)
     loader = build_detection_test_loader(
         items, mapper=mapper, sampler=sampler, num_workers=num_workers
@@ -121,14 +124,14 @@ def _video_records(video: Path, dataset_name: str, classes: Sequence[str]) -> li
 
 
 class _FrameMapper:
-    def __init__(self, mapper: Any, sequence: FrameSequence, dataset_name: str) -> None:
+    def __init__(self, mapper: Mapper, sequence: FrameSequence, dataset_name: str) -> None:
         metadata = MetadataCatalog.get(dataset_name)
         self.mapper, self.sequence, self.classes = mapper, sequence, list(metadata.thing_classes)
         self.voc = metadata.get("dirname") if metadata.get("year") else None
         self.unmoved = sequence.steps.index(Warp()) if Warp() in sequence.steps else None
 
-    def __call__(self, item: tuple[Record, int, int]) -> Record:
-        record, number, index = item
+    def __call__(self, item: Record) -> Record:
+        record, number, index = item["record"], item["number"], item["index"]
         still = read_image(record["file_name"], "RGB")
         check_image_size(dict(record), still)
         image, frame = self.sequence.frame(still, self._truth(record), number, index)

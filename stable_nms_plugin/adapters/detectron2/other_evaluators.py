@@ -4,25 +4,28 @@ They score each output against the labels of its `image_id`, which are wrong for
 Detectron2 passes every output to every evaluator, so we must change their `process`.
 """
 
-from collections.abc import Iterator
-from functools import wraps
-from typing import Any
+from collections.abc import Callable, Iterator
+from functools import cache, wraps
 
 from detectron2 import evaluation
 from detectron2.evaluation import DatasetEvaluator, DatasetEvaluators
 
 from ...core.errors import InputError
-from ..video_evaluation import FRAME_KEY
-from .evaluation import SequenceStabilityMetric
-from .loading import UNMOVED_KEY, Record
+from ..video_evaluation import FRAME_KEY, Record
+
+#: In the frames made from a still image, the index of the one that is the image itself, or None.
+UNMOVED_KEY = "stable_nms_unmoved"
+Process = Callable[[DatasetEvaluator, list[Record], list[Record]], None]
 
 _BASE_CLASSES = DatasetEvaluator, DatasetEvaluators
 
 
+@cache
 def hide_moved_frames() -> None:
-    """Change Detectron2's own evaluators, and the list that may hold the user's."""
-    if DatasetEvaluators.process is _process_each:
-        return
+    """Change Detectron2's own evaluators, and the list that may hold the user's.
+
+    Our loader calls this, so they stay as they are in a program that builds none.
+    """
     DatasetEvaluators.process = _process_each
     for kind in vars(evaluation).values():
         is_evaluator = isinstance(kind, type) and issubclass(kind, DatasetEvaluator)
@@ -30,7 +33,7 @@ def hide_moved_frames() -> None:
             kind.process = _on_unmoved_frames(kind.process)
 
 
-def evaluators_in(evaluator: Any) -> Iterator[DatasetEvaluator]:
+def evaluators_in(evaluator: DatasetEvaluator) -> Iterator[DatasetEvaluator]:
     if isinstance(evaluator, DatasetEvaluators | list):
         for member in getattr(evaluator, "_evaluators", evaluator):
             yield from evaluators_in(member)
@@ -38,17 +41,19 @@ def evaluators_in(evaluator: Any) -> Iterator[DatasetEvaluator]:
         yield evaluator
 
 
-def _process_each(self: Any, inputs: list[Record], outputs: list[Record]) -> None:
+def _process_each(self: DatasetEvaluators, inputs: list[Record], outputs: list[Record]) -> None:
     for evaluator in self._evaluators:
-        if isinstance(evaluator, SequenceStabilityMetric | DatasetEvaluators):
+        if isinstance(evaluator, DatasetEvaluators) or hasattr(evaluator, "takes_moved_frames"):
             evaluator.process(inputs, outputs)
         elif (unmoved := _unmoved(evaluator, inputs, outputs)) is not None:
             evaluator.process(*unmoved)
 
 
-def _on_unmoved_frames(process: Any) -> Any:
+def _on_unmoved_frames(process: Process) -> Process:
     @wraps(process)
-    def process_unmoved(self: DatasetEvaluator, inputs: list[Record], outputs: Any) -> None:
+    def process_unmoved(
+        self: DatasetEvaluator, inputs: list[Record], outputs: list[Record]
+    ) -> None:
         if (unmoved := _unmoved(self, inputs, outputs)) is None:
             return
         for record in inputs if _holds(inputs, FRAME_KEY) else ():
@@ -62,7 +67,9 @@ def _on_unmoved_frames(process: Any) -> Any:
     return process_unmoved
 
 
-def _unmoved(evaluator: object, inputs: Any, outputs: Any) -> tuple[Any, Any] | None:
+def _unmoved(
+    evaluator: object, inputs: list[Record], outputs: list[Record]
+) -> tuple[list[Record], list[Record]] | None:
     """The inputs and outputs without those of moved frames, or None if nothing is left."""
     if not _holds(inputs, UNMOVED_KEY):
         return inputs, outputs
@@ -75,6 +82,6 @@ def _unmoved(evaluator: object, inputs: Any, outputs: Any) -> tuple[Any, Any] | 
     return ([inputs[n] for n in rows], [outputs[n] for n in rows]) if rows else None
 
 
-def _holds(inputs: Any, key: str) -> bool:
+def _holds(inputs: object, key: str) -> bool:
     """Another task's loader may give inputs of any kind."""
     return isinstance(inputs, list) and any(isinstance(i, dict) and key in i for i in inputs)

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import yaml
 
@@ -14,15 +13,17 @@ Methods = Sequence[tuple[StableComponent, MethodSpec]]
 
 
 def yaml_snippet(base: Path, methods: Methods, views: int | None) -> str:
-    model: dict[str, Any] = {}
+    model: dict[str, object] = {}
     for component, spec in methods:
         node, name = component.config_node, type(component).__name__
+        method = {"NMS": str(spec)}
         if node == "RETINANET":
-            model["META_ARCHITECTURE"] = name
+            model |= {"META_ARCHITECTURE": name, node: method}
+        elif node == "RPN":
+            model |= {"PROPOSAL_GENERATOR": {"NAME": name}, node: method}
         else:
-            model["PROPOSAL_GENERATOR" if node == "RPN" else node] = {"NAME": name}
-        model.setdefault(node, {})["NMS"] = str(spec)
-    child: dict[str, Any] = {"_BASE_": str(base.absolute()), "MODEL": model}
+            model[node] = {"NAME": name} | method
+    child: dict[str, object] = {"_BASE_": str(base.absolute()), "MODEL": model}
     if views is not None:
         child["TEST"] = {"VIEWS": views}
     return (
@@ -41,10 +42,6 @@ def lazy_snippet(base: Path, setting: str) -> str:
         "globals().update(_base)  # inherit everything\n"
         f"model = LazyCall(stabilize)(model=_base.model, nms={setting!r})"
     )
-
-
-def model_snippet(setting: str) -> str:
-    return f"from {__package__} import stabilize\n\nmodel = stabilize(model, nms={setting!r})"
 
 
 def _child_name(base: Path) -> str:

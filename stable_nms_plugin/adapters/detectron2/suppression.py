@@ -1,12 +1,10 @@
 """What our components share: the choice of NMS, and running it eagerly or under TorchScript."""
 
-from typing import Any
-
 import torch
 from detectron2.config import CfgNode, configurable
 from detectron2.structures import Boxes, Instances
 from detectron2.utils.registry import Registry
-from torch import Tensor
+from torch import Tensor, nn
 
 from ...core.errors import InputError
 from ...nms.options import Options
@@ -47,12 +45,12 @@ class StableComponent:
     config_node: str
 
     @configurable
-    def __init__(self, *, nms: str | NMS = "stable", **arguments: Any) -> None:
+    def __init__(self, *, nms: str | NMS = "stable", **arguments: object) -> None:
         super().__init__(**arguments)
         self.nms = build_nms(nms)
 
     @classmethod
-    def from_config(cls, cfg: CfgNode, *arguments: Any) -> dict[str, Any]:
+    def from_config(cls, cfg: CfgNode, *arguments: object) -> dict[str, object]:
         nms = cfg.MODEL[cls.config_node].NMS or "stable"
         return super().from_config(cfg, *arguments) | {"nms": nms}  # type: ignore[misc]
 
@@ -65,12 +63,12 @@ class RunsNMS:
     def stage(self) -> Stage:
         raise NotImplementedError
 
-    def with_nms(self: Any, nms: NMS) -> Any:
+    def with_nms(self: nn.Module, nms: NMS) -> nn.Module:
         """A shallow copy that runs another NMS."""
         return with_attributes(self, nms=nms)
 
     def __prepare_scriptable__(self) -> "RunsNMS":
-        self._script_options: Any = torch.jit.Attribute(self.nms_options(), Options)
+        self._script_options = torch.jit.Attribute(self.nms_options(), Options)
         return self
 
     def nms_options(self) -> Options:

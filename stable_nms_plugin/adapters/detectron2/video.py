@@ -14,10 +14,11 @@ from ...core.frames import Frame
 from ...core.options import filled
 from ...video.driver import Driver
 from ...video.options import StabilizerOptions
-from ..video_evaluation import FRAME_KEY, RAW_KEY, masks_on_grid, pixels_of, whole_masks
+from ..video_evaluation import FRAME_KEY, RAW_KEY, Record, pixels_of
+from ..whole_masks import masks_on_grid, whole_masks
 from .evaluation import instances_in
 from .inference import keypoints_of, to_detections, to_instances
-from .loading import PREVIOUS_KEY, Record
+from .loading import PREVIOUS_KEY
 
 
 class StabilizedEvaluators(DatasetEvaluators):

@@ -11,7 +11,6 @@ from ..versions import check_host
 check_host("mmdet", mmdet.__version__)
 
 from .datasets import FrameSequenceDataset, LabelledVideoDataset  # noqa: E402
-from .evaluator import hide_warped_frames  # noqa: E402
 from .guard import check_settings_when_called  # noqa: E402
 from .inferencer import find_wrapped_pipelines  # noqa: E402
 from .loop import StabilizedTestLoop  # noqa: E402
@@ -31,5 +30,4 @@ __all__ = [
 
 wrap_batched_nms()
 check_settings_when_called()
-hide_warped_frames()
 find_wrapped_pipelines()

@@ -1,16 +1,16 @@
 """Datasets whose items are frames, each carrying its `Frame` for the metric."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from operator import itemgetter
 from pathlib import Path
-from typing import Any
+from typing import TypeAlias
 
 from mmdet.datasets import CocoDataset, XMLDataset
 from mmdet.datasets.transforms import LoadAnnotations
 from mmdet.registry import DATASETS as MMDET_DATASETS
-from mmengine import load
+from mmengine import ConfigDict, load
 from mmengine.dataset import BaseDataset, Compose
 from mmengine.registry import DATASETS
 
@@ -21,10 +21,11 @@ from ...io.discover import read_video_pictures
 from ...io.syntax.outlines import outline_and_area
 from ...sequences import FOUR_FRAMES, FrameSequence
 from ...sequences.warps import Warp
-from ..video_evaluation import FRAME_KEY
+from ..video_evaluation import FRAME_KEY, Record
+from .evaluator import WARPED_KEY, hide_warped_frames
+from .metric import DATASET_KEY
 
-# What our datasets add to the meta information of each sample.
-DATASET_KEY, WARPED_KEY = "stable_nms_dataset", "stable_nms_warped"
+Transform: TypeAlias = ConfigDict | Callable[[Record], Record]
 # Tells concatenated datasets apart. Every rank builds its datasets in the same order.
 _dataset_numbers = itertools.count()
 
@@ -39,12 +40,13 @@ class FrameSequenceDataset:
 
     def __init__(
         self,
-        dataset: Any,
-        frames: Sequence[Any] = FOUR_FRAMES,
+        dataset: ConfigDict | BaseDataset,
+        frames: Sequence[Mapping[str, float] | Warp] = FOUR_FRAMES,
         labels: str = "tight",
-        pipeline: Sequence[Any] | None = None,
+        pipeline: Sequence[Transform] | None = None,
         lazy_init: bool = False,
     ) -> None:
+        hide_warped_frames()
         self.sequence = FrameSequence(frames, labels)
         self._number, steps = next(_dataset_numbers), self.sequence.steps
         self._original = steps.index(Warp()) if Warp() in steps else None
@@ -56,7 +58,7 @@ class FrameSequenceDataset:
             self.full_init()
 
     @property
-    def metainfo(self) -> dict[str, Any]:
+    def metainfo(self) -> Record:
         return self.dataset.metainfo
 
     def full_init(self) -> None:
@@ -65,7 +67,7 @@ class FrameSequenceDataset:
     def __len__(self) -> int:
         return len(self.dataset) * len(self.sequence)
 
-    def __getitem__(self, item: int) -> dict[str, Any]:
+    def __getitem__(self, item: int) -> Record:
         number, index = divmod(range(len(self))[item], len(self.sequence))
         source, position = _source(self.dataset, number)
         loader, *rest = (self.pipeline or source.pipeline).transforms
@@ -94,8 +96,8 @@ class LabelledVideoDataset:
     def __init__(
         self,
         path: str,
-        pipeline: Sequence[Any],
-        metainfo: dict[str, Any] | None = None,
+        pipeline: Sequence[Transform],
+        metainfo: Record | None = None,
         lazy_init: bool = False,
     ) -> None:
         self.path, self.pipeline = Path(path), Compose(pipeline)
@@ -111,7 +113,7 @@ class LabelledVideoDataset:
     def __len__(self) -> int:
         return len(self.frames)
 
-    def __getitem__(self, item: int) -> dict[str, Any]:
+    def __getitem__(self, item: int) -> Record:
         picture, frame = self.frames[item]
         # `CocoMetric` finds an image's labels by the id that the annotation file gives it.
         name = picture.id or str(self._number * MAX_FRAMES + item)
@@ -149,7 +151,7 @@ def video_frames(dataset: BaseDataset) -> list[Frame]:
     return [numbered[place] for place in places]
 
 
-def _source(dataset: Any, index: int) -> tuple[Any, int]:
+def _source(dataset: BaseDataset, index: int) -> tuple[BaseDataset, int]:
     """The dataset and position that an index reaches through concatenations and repeats."""
     while hasattr(dataset, "_get_ori_dataset_idx"):
         inner = dataset._get_ori_dataset_idx(index)
@@ -160,7 +162,7 @@ def _source(dataset: Any, index: int) -> tuple[Any, int]:
     return dataset, index
 
 
-def _truth(data: dict[str, Any], flagged: Role) -> Truth:
+def _truth(data: Record, flagged: Role) -> Truth:
     instances = data.get("instances", [])
     masks = [outline_and_area(instance.get("mask")) for instance in instances]
     return Truth.of(
@@ -172,19 +174,19 @@ def _truth(data: dict[str, Any], flagged: Role) -> Truth:
     )
 
 
-def _instances(truth: Truth) -> list[dict[str, Any]]:
+def _instances(truth: Truth) -> list[Record]:
     return [
         {"bbox": box.tolist(), "bbox_label": int(label), "ignore_flag": int(role != Role.OBJECT)}
         for box, label, role in zip(truth.boxes, truth.labels, truth.roles)
     ]
 
 
-def _without_masks(transforms: Sequence[Any]) -> list[Any]:
+def _without_masks(transforms: Sequence[Transform]) -> list[Transform]:
     """Our frames are labelled with boxes alone, so the pipeline must not ask for masks."""
     return [LoadAnnotations() if isinstance(t, LoadAnnotations) else t for t in transforms]
 
 
-def _pack(data: dict[str, Any], transforms: Sequence[Any], meta: dict[str, Any]) -> dict[str, Any]:
+def _pack(data: Record, transforms: Sequence[Transform], meta: Record) -> Record:
     packed = Compose(transforms)(data)
     samples = packed["data_samples"]
     for sample in samples if isinstance(samples, list) else [samples]:

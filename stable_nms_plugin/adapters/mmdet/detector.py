@@ -3,10 +3,12 @@
 import copy
 from collections.abc import Sequence
 from functools import partial
-from itertools import groupby
 from pathlib import Path
-from typing import Any
 
+import mmcv
+import mmdet
+import mmengine
+from mmdet.apis import DetInferencer
 from mmdet.registry import DATASETS, MODELS
 from mmdet.utils import get_test_pipeline_cfg
 from mmengine import Config, DefaultScope, init_default_scope
@@ -17,11 +19,11 @@ from torch.nn import Module
 from ...core.boxes import Array
 from ...core.detections import Detections
 from ...core.errors import InputError
-from ...pipeline.detector import Detector
+from ...pipeline.detector import BatchDetector, Detector
 from ...pipeline.pipeline import Pipeline
 from ...pipeline.settings import NO_NMS, Plan, Setting
 from ..checkpoints import load_weights, model_fingerprint, read_checkpoint
-from ..devices import choose_device
+from ..devices import choose_device, model_environment
 from ..rerouting import copy_sharing_weights, share_earlier_stages
 from .snippet import child_config
 from .split import Batch, SplitModel
@@ -29,7 +31,7 @@ from .split import Batch, SplitModel
 _GPU_BATCH = 8
 
 
-class MMDetector(Detector):
+class MMDetector(BatchDetector):
     """Takes over `model`. `recipe` is the text that, with the weights, decides its output."""
 
     def __init__(
@@ -52,15 +54,11 @@ class MMDetector(Detector):
             )
         return super().pipeline(setting)
 
-    def candidates(self, image: Array, plans: Sequence[Plan]) -> list[Detections]:
-        return self.batch_candidates([image], plans)[0]
-
     def batch_candidates(
         self, images: Sequence[Array], plans: Sequence[Plan]
     ) -> list[list[Detections]]:
-        # Padding to a common size would change the result, so only equal sizes share a batch.
-        groups = groupby(images, key=lambda image: image.shape)
-        return [found for _, group in groups for found in self._run(list(group), plans)]
+        run = partial(self._split.candidates, self._prepare(images))
+        return [list(of_image) for of_image in zip(*share_earlier_stages(plans, run))]
 
     def finish(self, image: Array, kept: Detections, plan: Plan) -> Detections:
         if not self._split.works_after_nms:
@@ -72,15 +70,13 @@ class MMDetector(Detector):
     def fingerprint(self) -> str | None:
         return self._recipe and model_fingerprint(self.model, self._recipe)
 
+    def environment(self) -> str:
+        return model_environment(self.model, mmdet, mmcv, mmengine)
+
     def snippet(self, setting: Setting) -> str | None:
         return child_config(self._config, self._split, setting)
 
-    def _run(self, images: list[Array], plans: Sequence[Plan]) -> list[list[Detections]]:
-        run = partial(self._split.candidates, self._prepare(images))
-        by_plan = share_earlier_stages(plans, run)
-        return [list(of_image) for of_image in zip(*by_plan)]
-
-    def _prepare(self, images: list[Array]) -> Batch:
+    def _prepare(self, images: Sequence[Array]) -> Batch:
         items = [self._transforms({"img": rgb[..., ::-1].copy(), "img_id": 0}) for rgb in images]
         batch = self._split.preprocess(pseudo_collate(items))
         self._latest = (images[0], batch) if len(images) == 1 else None  # for `finish` to reuse
@@ -101,7 +97,7 @@ def load(name: str, weights: Path | None, device: str | None) -> Detector:
     return MMDetector(model.to(choose_device(device)), config, classes, recipe)
 
 
-def wrap(model: Any) -> Detector:
+def wrap(model: Module | DetInferencer) -> Detector:
     """Use a model from `init_detector`, or that of a `DetInferencer`, without changing it."""
     model = model if isinstance(model, Module) else getattr(model, "model", model)
     if not hasattr(model, "cfg"):

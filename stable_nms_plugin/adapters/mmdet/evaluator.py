@@ -1,26 +1,29 @@
 """MMDetection's own metrics beside ours: they score the original images, not the warped frames."""
 
 from collections.abc import Sequence
-from typing import Any
+from functools import cache
 
 from mmengine.evaluator import BaseMetric, DumpResults, Evaluator
 
 from ...core.errors import InputError
-from .datasets import WARPED_KEY
+from ..video_evaluation import Record
 from .metric import SequenceStabilityMetric
 
+#: In a sample, whether it is a warped copy of its image.
+WARPED_KEY = "stable_nms_warped"
 _SKIPPED = "a warped frame"
 
 
+@cache
 def hide_warped_frames() -> None:
     """Make every evaluator keep a `FrameSequenceDataset`'s warped frames from other metrics.
 
     All frames of an image carry its id, so that `CocoMetric`, for example, would score the boxes
-    of all of them against the labels of the original.
+    of all of them against the labels of the original. The first such dataset calls this.
     """
     stock_process = Evaluator.process
 
-    def process(self: Evaluator, data_samples: Sequence[Any], data_batch: Any = None) -> None:
+    def process(self: Evaluator, data_samples: Sequence[object], data_batch: object = None) -> None:
         if any(hasattr(sample, WARPED_KEY) for sample in data_samples):
             for metric in self.metrics:
                 takes_frames = isinstance(metric, SequenceStabilityMetric | DumpResults)
@@ -34,7 +37,7 @@ def hide_warped_frames() -> None:
 def _skip_warped_frames(metric: BaseMetric) -> None:
     stock_process, stock_compute = metric.process, metric.compute_metrics
 
-    def process(data_batch: Any, data_samples: Sequence[dict[str, Any]]) -> None:
+    def process(data_batch: object, data_samples: Sequence[Record]) -> None:
         for sample in data_samples:
             if sample.get(WARPED_KEY):
                 # Collection across ranks trims its padding by count, so each frame needs a record.
@@ -42,7 +45,7 @@ def _skip_warped_frames(metric: BaseMetric) -> None:
             else:
                 stock_process(data_batch, [sample])
 
-    def compute_metrics(results: list[Any]) -> dict[str, Any]:
+    def compute_metrics(results: list[object]) -> dict[str, float]:
         originals = [r for r in results if not (isinstance(r, str) and r == _SKIPPED)]
         if not originals:
             raise InputError(

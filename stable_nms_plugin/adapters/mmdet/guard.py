@@ -1,9 +1,9 @@
 """An NMS setting that would be ignored is an error."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 from mmdet.models.detectors import BaseDetector
+from mmengine import ConfigDict
 from torch.nn import Module
 
 from ...core.errors import InputError
@@ -39,7 +39,7 @@ def check_settings_when_called() -> None:
     """
     call = BaseDetector.__call__
 
-    def checked_call(self: Any, *arguments: Any, **keywords: Any) -> Any:
+    def checked_call(self: BaseDetector, *arguments: object, **keywords: object) -> object:
         if not hasattr(self, "_nms_checked") or _is_being_exported(self):
             check_settings(self)
             self._nms_checked = True
@@ -52,7 +52,7 @@ def _is_being_exported(model: Module) -> bool:
     return (type(model).forward.__module__ or "").startswith("mmdeploy.")
 
 
-def _our_configs(config: Any, path: str = "") -> Iterator[tuple[str, Mapping[str, Any]]]:
+def _our_configs(config: object, path: str = "") -> Iterator[tuple[str, ConfigDict]]:
     if is_ours(config):
         yield path.rstrip("."), config
     elif isinstance(config, Mapping):

@@ -6,7 +6,7 @@ from mmengine.structures import InstanceData
 
 from ...core.boxes import Array, Size
 from ...core.detections import Detections, Field, Kind
-from ..video_evaluation import masks_on_grid, whole_masks
+from ..whole_masks import masks_on_grid, whole_masks
 
 
 def to_detections(instances: InstanceData) -> Detections:

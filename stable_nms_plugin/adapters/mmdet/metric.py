@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 from mmengine.evaluator import BaseMetric
 from mmengine.registry import METRICS
@@ -13,8 +12,10 @@ from ...core.errors import InputError
 from ...core.frames import Frame
 from ...measures.stability import Scoring
 from ..rerouting import as_detections
-from ..video_evaluation import FRAME_KEY, RAW_KEY, metric_figures
-from .datasets import DATASET_KEY
+from ..video_evaluation import FRAME_KEY, RAW_KEY, Record, metric_figures
+
+#: In a sample, the number of its dataset, which tells concatenated ones apart.
+DATASET_KEY = "stable_nms_dataset"
 
 
 @METRICS.register_module()
@@ -40,7 +41,7 @@ class SequenceStabilityMetric(BaseMetric):
         self.scoring = Scoring(iou_threshold, score_threshold, matching, area)
         self.classwise = classwise
 
-    def process(self, data_batch: Any, data_samples: Sequence[dict[str, Any]]) -> None:
+    def process(self, data_batch: object, data_samples: Sequence[Record]) -> None:
         # Exactly one record for each frame: collection across ranks trims its padding by count.
         for sample in data_samples:
             if FRAME_KEY not in sample:

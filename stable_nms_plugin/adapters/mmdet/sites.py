@@ -2,12 +2,11 @@
 
 import sys
 from collections.abc import Callable, Mapping
-from typing import Any
 
 import mmdet.models  # noqa: F401
 import torch
 from mmcv.ops import batched_nms as stock_nms
-from mmengine import Registry
+from mmengine import ConfigDict, Registry
 from torch import Tensor
 
 from ...core.errors import InputError
@@ -47,7 +46,7 @@ def is_ours(config: object) -> bool:
     return isinstance(kind, NMS) or (isinstance(kind, type) and issubclass(kind, NMS))
 
 
-def our_options(config: Mapping[str, Any]) -> dict[str, Any]:
+def our_options(config: ConfigDict) -> ConfigDict:
     """The options of an `nms` config, under our names."""
     options = {_MMCV_NAMES.get(name, name): value for name, value in config.items()}
     options.pop("type", None)
@@ -57,7 +56,7 @@ def our_options(config: Mapping[str, Any]) -> dict[str, Any]:
     return options
 
 
-def build_nms(config: Mapping[str, Any]) -> NMS:
+def build_nms(config: ConfigDict) -> NMS:
     kind = config["type"]
     if isinstance(kind, NMS):
         return kind
@@ -83,7 +82,11 @@ def wrap_batched_nms() -> None:
 
 def _batched_nms(stage: Stage) -> Callable[..., tuple[Tensor, Tensor]]:
     def batched_nms(
-        boxes: Tensor, scores: Tensor, idxs: Tensor, nms_cfg: Any, class_agnostic: bool = False
+        boxes: Tensor,
+        scores: Tensor,
+        idxs: Tensor,
+        nms_cfg: ConfigDict,
+        class_agnostic: bool = False,
     ) -> tuple[Tensor, Tensor]:
         kind = nms_cfg and nms_cfg.get("type")
         if not (isinstance(kind, Interceptor) or is_ours(nms_cfg)):

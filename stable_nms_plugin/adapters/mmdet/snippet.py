@@ -1,11 +1,9 @@
 """A setting, written as a config that inherits from the user's own."""
 
 import re
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
-from mmengine import Config
+from mmengine import Config, ConfigDict
 
 from ...pipeline.settings import MethodSpec, Setting, Stage
 from ..nms_types import TYPES
@@ -33,7 +31,7 @@ def child_config(config: Config, split: SplitModel, setting: Setting) -> str | N
     return "\n".join(lines)
 
 
-def _nms_entry(key: str, old: Mapping[str, Any], stage: Stage, spec: MethodSpec) -> str:
+def _nms_entry(key: str, old: ConfigDict, stage: Stage, spec: MethodSpec) -> str:
     options: dict[str, object] = {"type": TYPES[spec.method].__name__}
     shared = {name: stage.stock[name] for name in SHARED_OPTIONS if name in stage.stock}
     if {name: value for name, value in old.items() if name != "type"} != shared:

@@ -4,14 +4,13 @@ import copy
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from typing import Any
 from unittest.mock import patch
 
 import numpy as np
 import torch
 from mmdet.models import RPN, BaseDetector, FastRCNN, SemiBaseDetector
 from mmdet.structures import DetDataSample
-from torch import Tensor
+from torch import Tensor, nn
 
 from ...core.boxes import Array
 from ...core.detections import Detections
@@ -36,7 +35,7 @@ class Batch:
 
     inputs: Tensor
     data_samples: list[DetDataSample]
-    shared: dict[str, Any] = field(default_factory=dict)
+    shared: dict[str, object] = field(default_factory=dict)
 
 
 class SplitModel:
@@ -46,7 +45,7 @@ class SplitModel:
     candidates.
     """
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: BaseDetector) -> None:
         _refuse_if_no_boxes(model)
         check_settings(model)
         self.model, heads = model, heads_by_key(model)
@@ -70,7 +69,7 @@ class SplitModel:
     def works_after_nms(self) -> bool:
         return self._continues or bool(self._rescales_after_nms)
 
-    def preprocess(self, data: dict[str, Any]) -> Batch:
+    def preprocess(self, data: dict[str, object]) -> Batch:
         processed = self.model.data_preprocessor(data, False)
         return Batch(processed["inputs"], processed["data_samples"])
 
@@ -169,7 +168,7 @@ class SplitModel:
         return Detections(found.boxes, found.scores, found.labels, masks=found.get("masks"))
 
 
-def _refuse_if_no_boxes(model: Any) -> None:
+def _refuse_if_no_boxes(model: BaseDetector) -> None:
     name = type(model).__name__
     if not isinstance(model, BaseDetector) or isinstance(model, SemiBaseDetector):
         raise InputError(f"{name} wraps a detector; give the config of that detector instead")
@@ -181,12 +180,12 @@ def _refuse_if_no_boxes(model: Any) -> None:
         raise InputError(f"{name} returns masks, and no boxes")
 
 
-def _runs_nms(head: Any) -> bool:
+def _runs_nms(head: nn.Module) -> bool:
     has_config = (getattr(head, "test_cfg", None) or {}).get("nms")
     return bool(has_config) and not part_that_ignores_nms(head)
 
 
-def _intercept(head: Any) -> Interceptor:
+def _intercept(head: nn.Module) -> Interceptor:
     interceptor = Interceptor()
     for part in head.modules():  # the stages of a cascade each hold the config
         if "nms" in (getattr(part, "test_cfg", None) or {}):
@@ -200,9 +199,9 @@ def _suppressor(stage: Stage, spec: MethodSpec) -> Suppress:
 
 
 def _remembered(
-    function: Callable[..., Any], results: dict[str, Any], key: str
-) -> Callable[..., Any]:
-    def call(*arguments: Any, **keywords: Any) -> Any:
+    function: Callable[..., object], results: dict[str, object], key: str
+) -> Callable[..., object]:
+    def call(*arguments: object, **keywords: object) -> object:
         if key not in results:
             results[key] = function(*arguments, **keywords)
         return results[key]

@@ -1,11 +1,10 @@
 """Where a model suppresses boxes, and with which options, read from its heads and their configs."""
 
-from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 from mmdet.models import RPN as ProposalNetwork
 from mmdet.models import YOLOXHead
+from mmengine import ConfigDict
 from torch.nn import Module
 
 from ...core.errors import InputError
@@ -31,7 +30,7 @@ _HEADS_THAT_IGNORE_NMS = {
 _HEADS_WITH_MULTICLASS_NMS = {"GuidedAnchorHead", "PAAHead"}
 
 
-def heads_by_key(model: Module) -> dict[str, Any]:
+def heads_by_key(model: Module) -> dict[str, Module]:
     """Each key under `model.test_cfg` that may hold an `nms` config, and the head it is for."""
     if isinstance(model, ProposalNetwork):
         return {"rpn.nms": model.bbox_head}
@@ -57,7 +56,7 @@ def refuse_rotated(head: Module) -> None:
             raise rotated_boxes_error(name)
 
 
-def read_stage(key: str, head: Any) -> Stage:
+def read_stage(key: str, head: Module) -> Stage:
     """The stage that gives the same result as this head does with its `test_cfg`."""
     refuse_rotated(head)
     config, names = head.test_cfg, class_names(head)
@@ -84,7 +83,7 @@ def read_stage(key: str, head: Any) -> Stage:
     )
 
 
-def _method_and_options(config: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
+def _method_and_options(config: ConfigDict) -> tuple[str, ConfigDict]:
     """An `nms` config in our terms, with mmcv's defaults written out where ours differ."""
     if is_ours(config):
         spec = build_nms(config).choice

@@ -5,7 +5,7 @@ from importlib.metadata import version
 from ...core.errors import require
 from ..versions import check_host
 
-require("facenet_pytorch", "MTCNN", "pip install facenet-pytorch==2.5.3")
+require("facenet_pytorch", "MTCNN", "run `pip install facenet-pytorch==2.5.3 torch torchvision`")
 check_host("facenet-pytorch", version("facenet-pytorch"))
 
 from .model import StableMTCNN  # noqa: E402

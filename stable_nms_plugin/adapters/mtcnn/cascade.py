@@ -6,10 +6,11 @@ R-Net's and O-Net's offsets are in sizes counted with +1 px.
 
 from collections.abc import Sequence
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
+from facenet_pytorch import MTCNN
 
 from ...core.boxes import Array, centre, extent
 from ...core.detections import Detections, Field, Kind
@@ -60,7 +61,7 @@ def stages(thresholds: Sequence[float]) -> list[Stage]:
     ]
 
 
-def candidates(mtcnn: Any, image: Array, plans: Sequence[Plan]) -> list[Detections]:
+def candidates(mtcnn: MTCNN, image: Array, plans: Sequence[Plan]) -> list[Detections]:
     """For each plan, the faces that reach the last suppression. Shared stages run once."""
     table = summed_area(image)
     p_stage, r_stage, o_stage = stages(mtcnn.thresholds)
@@ -87,7 +88,7 @@ def candidates(mtcnn: Any, image: Array, plans: Sequence[Plan]) -> list[Detectio
     return [after_o(first, second, last.method == "stable") for first, second, last in plans]
 
 
-def scan_pyramid(mtcnn: Any, table: Array) -> tuple[Proposals, Array]:
+def scan_pyramid(mtcnn: MTCNN, table: Array) -> tuple[Proposals, Array]:
     """P-Net's confident windows at every scale, and the level of each."""
     height, width = table.shape[0] - 1, table.shape[1] - 1
     whole, scale = np.array([[0, 0, width, height]]), _CELL / mtcnn.min_face_size
@@ -112,7 +113,7 @@ def propose(windows: Proposals, levels: Array, stage: Stage, choice: MethodSpec)
     return _squared(_regressed(kept.boxes, kept.offsets, 0))
 
 
-def refine(mtcnn: Any, table: Array, boxes: Array, exact: bool) -> Proposals:
+def refine(mtcnn: MTCNN, table: Array, boxes: Array, exact: bool) -> Proposals:
     """Stage 2: the boxes that R-Net believes in, with its offsets."""
     boxes, crops = _crops(table, boxes, 24, exact)
     offsets, probabilities = _run(mtcnn.rnet, crops)
@@ -121,7 +122,7 @@ def refine(mtcnn: Any, table: Array, boxes: Array, exact: bool) -> Proposals:
 
 
 def output(
-    mtcnn: Any, table: Array, boxes: Array, exact: bool, mirrored: Array | None = None
+    mtcnn: MTCNN, table: Array, boxes: Array, exact: bool, mirrored: Array | None = None
 ) -> Detections:
     """Stage 3: O-Net's box, score and landmarks for each square, which it may see in a mirror."""
     boxes, crops = _crops(table, boxes, 48, exact)
@@ -142,7 +143,7 @@ def output(
     )
 
 
-def look_again(mtcnn: Any, table: Array, first: Detections, stage: Stage) -> Detections:
+def look_again(mtcnn: MTCNN, table: Array, first: Detections, stage: Stage) -> Detections:
     """Stage 3 again, for `stable`: the mean of several looks centred on each face.
 
     The first look depends on which windows P-Net happened to pass. These depend on the face alone,

@@ -1,25 +1,23 @@
 """MTCNN as a `Detector`."""
 
 from collections.abc import Sequence
-from pathlib import Path
-from typing import Any
+from importlib.metadata import version
 
 from facenet_pytorch import MTCNN
 
 from ...core.boxes import Array
 from ...core.detections import Detections
-from ...core.errors import InputError
 from ...pipeline.detector import Detector
 from ...pipeline.settings import Plan, Setting
 from ..checkpoints import model_fingerprint
-from ..devices import choose_device
+from ..devices import choose_device, model_environment
 from . import cascade
 
 
 class MTCNNDetector(Detector):
     classes = ("face",)
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: MTCNN) -> None:
         self.model, self.stages = model, cascade.stages(model.thresholds)
         self.recipe = repr((model.thresholds, model.min_face_size, model.factor))
 
@@ -29,6 +27,9 @@ class MTCNNDetector(Detector):
     def fingerprint(self) -> str:
         return model_fingerprint(self.model, self.recipe)
 
+    def environment(self) -> str:
+        return f"facenet-pytorch {version('facenet-pytorch')}, {model_environment(self.model)}"
+
     def snippet(self, setting: Setting) -> str:
         return (
             "from stable_nms_plugin.adapters.mtcnn import StableMTCNN\n"
@@ -36,9 +37,7 @@ class MTCNNDetector(Detector):
         )
 
 
-def load(name: str, weights: Path | None, device: str | None) -> Detector:
-    if weights:
-        raise InputError("--weights can't take effect: MTCNN's ship with facenet-pytorch")
+def load(name: str, device: str | None) -> Detector:
     return wrap(MTCNN(device=choose_device(device)))
 
 

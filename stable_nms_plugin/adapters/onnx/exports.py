@@ -4,18 +4,32 @@ import ast
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TypedDict, cast
 
 import numpy as np
 
 from ...core.boxes import Array, Size
 from ...core.errors import InputError
+from ..class_names import names_by_label
 from ..yolo.head import Head, mirror_of
 
 _PYRAMIDS = [(8, 16, 32), (8, 16, 32, 64)]  # the strides of the usual models, and of the P6 ones
 _YOLOV5_ANCHORS = 3
 # YOLOX's raw output has offsets and log sizes in cells, which stay far below this number of pixels.
 _LARGEST_RAW_VALUE = 20
+
+
+class Metadata(TypedDict, total=False):
+    """What Ultralytics stores in a file. YOLOv5 stores only `names` and `stride`."""
+
+    names: list[str]
+    stride: int
+    task: str
+    head: str
+    description: str
+    imgsz: list[int]
+    kpt_shape: list[int]
+    args: dict[str, object]
 
 
 @dataclass(frozen=True)
@@ -25,13 +39,13 @@ class Export:
     head: Head
     to_rows: Callable[[Array], Array]
     iou_threshold: float
-    #: YOLOX takes BGR values up to 255 in the top left corner, the others centred RGB up to 1.
+    #: YOLOX has the image in the top left corner, and scales its colours in ways of its own.
     is_yolox: bool = False
 
 
-def read_metadata(texts: Mapping[str, str]) -> dict[str, Any]:
+def read_metadata(texts: Mapping[str, str]) -> Metadata:
     """Ultralytics and YOLOv5 store each value as a Python literal, or else as plain text."""
-    metadata: dict[str, Any] = {}
+    metadata: dict[str, object] = {}
     for key, text in texts.items():
         try:
             metadata[key] = ast.literal_eval(text)
@@ -39,11 +53,11 @@ def read_metadata(texts: Mapping[str, str]) -> dict[str, Any]:
             metadata[key] = text
     names = metadata.pop("names", None)
     if isinstance(names, dict | list):
-        metadata["names"] = list(map(str, names.values() if isinstance(names, dict) else names))
-    return metadata
+        metadata["names"] = names_by_label(names)
+    return cast(Metadata, metadata)
 
 
-def recognise(metadata: Mapping[str, Any], outputs: Sequence[Array], canvas: Size) -> Export | None:
+def recognise(metadata: Metadata, outputs: Sequence[Array], canvas: Size) -> Export | None:
     """The one kind of export that fits, or None."""
     if metadata.get("task") == "obb":
         raise InputError("this model detects rotated boxes, which are not supported")
@@ -70,7 +84,7 @@ def recognise(metadata: Mapping[str, Any], outputs: Sequence[Array], canvas: Siz
     return None
 
 
-def _ultralytics(metadata: Mapping[str, Any], output: Array, coefficients: int) -> Export | None:
+def _ultralytics(metadata: Metadata, output: Array, coefficients: int) -> Export | None:
     task, names = metadata["task"], metadata.get("names")
     if task not in ("detect", "segment", "pose") or not names:
         return None

@@ -4,20 +4,27 @@ import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
+import torchvision
 from torch import Tensor, nn
 from torchvision.models.detection.transform import resize_boxes, resize_keypoints
 
-from ...core.boxes import Array
+from ...core.boxes import Array, Size
 from ...core.detections import Detections
 from ...pipeline.detector import Detector
 from ...pipeline.settings import MethodSpec, Plan, Setting
 from ..checkpoints import model_fingerprint
-from ..devices import choose_device
-from ..rerouting import as_detections, copy_sharing_weights, share_earlier_stages, with_attributes
+from ..devices import choose_device, model_environment
+from ..pooled_forward import views_of
+from ..rerouting import (
+    as_detections,
+    copy_sharing_weights,
+    share_earlier_stages,
+    stabilize_snippet,
+    with_attributes,
+)
 from ..torch_detector import Features, TorchDetector, mask_field, running_once
 from .models import method_of, set_method, suppressing_modules
 from .zoo import NamedModel, build_named_model
@@ -28,9 +35,10 @@ _KEEP_ALL = MethodSpec("greedy", (("iou_threshold", 1.0),))
 class TorchvisionDetector(TorchDetector[dict[str, Tensor]]):
     """A model in evaluation mode. `source` is given if we built that model from a name."""
 
-    def __init__(self, model: Any, source: NamedModel | None = None) -> None:
+    def __init__(self, model: nn.Module, source: NamedModel | None = None) -> None:
         super().__init__(model)
         self._source, self.classes = source, source.classes if source else None
+        self.views = views_of(model)
         modules = suppressing_modules(model)
         self.stages = [replace(stage, own=method_of(module)) for module, stage in modules]
         if heads := getattr(model, "roi_heads", None):
@@ -84,7 +92,7 @@ class TorchvisionDetector(TorchDetector[dict[str, Tensor]]):
         return self.model.transform.postprocess([output], [input_shape], [image.shape[:2]])[0]
 
     @torch.no_grad()
-    def _run_heads(self, image: Array, kept: Detections) -> tuple[dict[str, Tensor], Any]:
+    def _run_heads(self, image: Array, kept: Detections) -> tuple[dict[str, Tensor], Size]:
         """The RoI heads' output if their NMS had kept these boxes, and the shape that they saw."""
         maps, (width, height) = self.features_of(image)
         boxes, scores, labels = self._tensors(kept)
@@ -99,24 +107,16 @@ class TorchvisionDetector(TorchDetector[dict[str, Tensor]]):
         columns = (found.boxes, dtype), (found.scores, dtype), (found.labels, torch.int64)
         return [torch.tensor(values, dtype=kind, device=self.device) for values, kind in columns]
 
-    @property
-    def baseline(self) -> str:
-        pooled = getattr(vars(self.model).get("forward"), "setting", None)
-        return f"stock+views={pooled.views}" if pooled else super().baseline
-
     def fingerprint(self) -> str | None:
         """A model from the user has thresholds and sizes that its weights do not tell."""
         source = self._source
         return model_fingerprint(self.model, source.name, source.eps) if source else None
 
-    def notes(self, settings: Sequence[Setting]) -> list[str]:
-        return self._source.notes if self._source else []
+    def environment(self) -> str:
+        return model_environment(self.model, torchvision)
 
     def snippet(self, setting: Setting) -> str:
-        return (
-            "from stable_nms_plugin.adapters.torchvision import stabilize\n\n"
-            f"model = stabilize(model, nms={self.stabilize_argument(setting)!r})"
-        )
+        return stabilize_snippet(__package__, self.stabilize_argument(setting))
 
 
 def load(name: str, weights: Path | None, device: str | None) -> Detector:

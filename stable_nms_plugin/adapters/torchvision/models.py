@@ -1,7 +1,6 @@
 """Subclasses that run torchvision's own routines with our NMS, and the means to switch to them."""
 
 from dataclasses import replace
-from typing import Any
 
 from torch import nn
 from torchvision.models.detection import FCOS, RetinaNet
@@ -22,12 +21,12 @@ class _Stabilised(nn.Module):
     nms_thresh: Options
     _test_nms: Options
 
-    def train(self, mode: bool = True) -> Any:
+    def train(self, mode: bool = True) -> "_Stabilised":
         super().train(mode)
         self.nms_thresh = self._test_nms
         return self
 
-    def __setattr__(self, name: str, value: Any) -> None:
+    def __setattr__(self, name: str, value: float | Options) -> None:
         if name == "nms_thresh":
             if not isinstance(value, Options):  # a threshold, set as on a stock model
                 self._own_threshold = float(value)
@@ -65,10 +64,10 @@ _STABLE_CLASSES = {
 }
 
 
-def suppressing_modules(model: nn.Module) -> list[tuple[Any, Stage]]:
+def suppressing_modules(model: nn.Module) -> list[tuple[nn.Module, Stage]]:
     """The modules that run NMS, in order, each with its stage as torchvision would run it."""
     two_stage = hasattr(model, "rpn") and hasattr(model, "roi_heads")
-    found: list[tuple[Any, Stage]] = (
+    found: list[tuple[nn.Module, Stage]] = (
         [(model.rpn, RPN), (model.roi_heads, ROI_HEAD)] if two_stage else [(model, DENSE_HEAD)]
     )
     for module, _ in found:
@@ -81,7 +80,7 @@ def suppressing_modules(model: nn.Module) -> list[tuple[Any, Stage]]:
     return [(module, _stage_of(module, stage)) for module, stage in found]
 
 
-def set_method(module: Any, stage: Stage, spec: MethodSpec) -> None:
+def set_method(module: nn.Module, stage: Stage, spec: MethodSpec) -> None:
     """Change the NMS of this one instance. Its weights and all other models stay as they are."""
     limit, wanted = stage.stock["max_output"], dict(spec.given).get("max_output", 0)
     if wanted is None or wanted > limit:
@@ -99,7 +98,7 @@ def method_of(module: nn.Module) -> MethodSpec:
     return getattr(module, "nms_spec", GREEDY)
 
 
-def _stage_of(module: Any, stage: Stage) -> Stage:
+def _stage_of(module: nn.Module, stage: Stage) -> Stage:
     limit = module._post_nms_top_n["testing"] if stage is RPN else module.detections_per_img
     stage = stage.with_defaults(iou_threshold=_own_threshold(module), max_output=limit)
     return replace(
@@ -107,6 +106,6 @@ def _stage_of(module: Any, stage: Stage) -> Stage:
     )
 
 
-def _own_threshold(module: Any) -> float:
+def _own_threshold(module: nn.Module) -> float:
     in_force = getattr(module.nms_thresh, "iou_threshold", module.nms_thresh)
     return getattr(module, "_own_threshold", in_force)

@@ -6,7 +6,7 @@ import inspect
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from torch import nn
 from torchvision import models
@@ -30,19 +30,17 @@ class NamedModel(NamedTuple):
     name: str
     classes: list[str]
     eps: float | None
-    notes: list[str]
 
 
 def build_named_model(text: str, weights: Path | None) -> NamedModel:
     """`text` is a name, with `:eps=0` if need be. Without weights, torchvision downloads them."""
     name, eps = _parse(text)
     classes = models.get_model_weights(name).DEFAULT.meta["categories"]
-    notes: list[str] = []
     if weights is None:
         if eps is not None:
             raise InputError(f"{text}: eps describes your own checkpoint, so it needs --weights")
         try:
-            return NamedModel(models.get_model(name, weights="DEFAULT"), name, classes, eps, notes)
+            return NamedModel(models.get_model(name, weights="DEFAULT"), name, classes, eps)
         except OSError as error:
             raise InputError(
                 f"the weights of {name} cannot be downloaded ({error}). Pass a file as --weights"
@@ -60,17 +58,17 @@ def build_named_model(text: str, weights: Path | None) -> NamedModel:
     load_weights(model, checkpoint, weights)
     frozen = not any(key.endswith("num_batches_tracked") for key in state)
     if eps is None and frozen and name in _ZERO_EPSILON:
-        if _is_coco_v1(name, weights):
-            eps = 0.0
-        else:
-            notes.append(
-                f"{weights.name} was run with a batch norm epsilon of 1e-5. If it was fine-tuned"
-                f" from torchvision's COCO weights, which have 0, pass --detector {name}:eps=0."
+        if not _is_coco_v1(name, weights):
+            raise InputError(
+                f"{weights} does not show the epsilon of its batch norm, which changes the boxes."
+                f" Pass --detector {name}:eps=0 if it was fine-tuned from torchvision's COCO_V1"
+                f" weights, and otherwise {name}:eps=1e-5"
             )
+        eps = 0.0
     for module in model.backbone.modules():
         if eps is not None and isinstance(module, nn.BatchNorm2d):
             module.eps = eps or 1e-30  # unlike the frozen kind, BatchNorm2d refuses 0
-    return NamedModel(model, name, classes, eps, notes)
+    return NamedModel(model, name, classes, eps)
 
 
 def _parse(text: str) -> tuple[str, float | None]:
@@ -106,10 +104,10 @@ def _head_sizes(state: State, model: nn.Module, classes: int) -> dict[str, int]:
     return sizes
 
 
-def _with_full_tail(build: Callable[..., Any]) -> Callable[..., Any]:
+def _with_full_tail(build: Callable[..., nn.Module]) -> Callable[..., nn.Module]:
     """SSDlite is wider when it starts from an ImageNet backbone, and no argument asks for that."""
 
-    def backbone(**options: Any) -> nn.Module:
+    def backbone(**options: object) -> nn.Module:
         return models.mobilenet_v3_large(**options | {"reduced_tail": False})
 
     return with_globals(inspect.unwrap(build), mobilenet_v3_large=backbone)

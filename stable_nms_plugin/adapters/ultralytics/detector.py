@@ -2,21 +2,23 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
 import ultralytics
+from ultralytics.engine.model import Model
 from ultralytics.utils.checks import check_imgsz, check_yolov5u_filename
 from ultralytics.utils.downloads import GITHUB_ASSETS_NAMES
 
 from ...core.boxes import Array, Size, size_of
+from ...core.detections import Detections
 from ...core.errors import InputError
 from ...core.fingerprints import digest
 from ...pipeline.detector import Detector
-from ...pipeline.settings import Setting
+from ...pipeline.settings import Plan, Setting
 from ..checkpoints import model_fingerprint
-from ..devices import choose_device
+from ..devices import choose_device, environment_of
+from ..rerouting import stabilize_snippet
 from ..yolo.detector import YoloDetector
 from ..yolo.head import Output
 from ..yolo.letterbox import Letterbox
@@ -28,7 +30,7 @@ _GPU_BATCH = 8
 class UltralyticsDetector(YoloDetector):
     """Finds what `model.predict` would, with the arguments that are in `model.overrides`."""
 
-    def __init__(self, model: Any, device: str | None = None) -> None:
+    def __init__(self, model: Model, device: str | None = None) -> None:
         check_model(model)
         arguments = model.overrides | {"mode": "predict", "conf": None}
         arguments |= {"device": device} if device else {}
@@ -46,8 +48,13 @@ class UltralyticsDetector(YoloDetector):
         self._network = Network(backend, model.task, isinstance(model, ultralytics.RTDETR))
         self.head, self.classes = self._network.head, self._network.classes
         self.stages, self.gives_final_boxes = (self._network.stage(args),), self.head.final
+        self.holds_nms = bool((getattr(backend, "metadata", None) or {}).get("args", {}).get("nms"))
 
         is_torch = isinstance(model.model, torch.nn.Module)
+        if is_torch and getattr(backend, "end2end", False):
+            # The head itself picks the best boxes. `predict` tells it these only as it starts.
+            head = backend.model.model[-1]
+            head.max_det, head.agnostic_nms = max(args.max_det, head.max_det), args.agnostic_nms
         is_free = is_torch or getattr(backend, "dynamic", False)
         size = args.imgsz if is_free else getattr(backend, "imgsz", args.imgsz)
         height, width = check_imgsz(size, stride=backend.stride, min_dim=2)
@@ -67,6 +74,16 @@ class UltralyticsDetector(YoloDetector):
             for output in self._network.read(backend(batch / 255), size_of(canvases[0]))
         ]
 
+    def finish(self, image: Array, kept: Detections, plan: Plan) -> Detections:
+        """A model without NMS has no other step that applies `max_det`."""
+        limit = self.stages[0].stock["max_output"]
+        return kept.by_score()[:limit] if len(kept) > limit else kept
+
+    def environment(self) -> str:
+        backend = self._network.backend
+        precision = torch.float16 if backend.fp16 else torch.float32
+        return environment_of(backend.device, precision, ultralytics)
+
     def fingerprint(self) -> str | None:
         recipe = repr((ultralytics.__version__, self._canvas, self.head, self.stages))
         if isinstance(self._model, torch.nn.Module):
@@ -77,15 +94,10 @@ class UltralyticsDetector(YoloDetector):
         return digest(Path(self._model), recipe) if Path(self._model).is_file() else None
 
     def snippet(self, setting: Setting) -> str:
-        return (
-            "from stable_nms_plugin.adapters.ultralytics import stabilize\n\n"
-            f"stabilize(model, nms={setting.name!r})"
-        )
+        return stabilize_snippet(__package__, setting.name)
 
 
-def load(name: str, weights: Path | None, device: str | None) -> Detector:
-    if weights is not None:
-        raise InputError(f"--weights can't take effect, because {name} holds its own weights")
+def load(name: str, device: str | None) -> Detector:
     if not Path(name).is_file() and name not in GITHUB_ASSETS_NAMES:  # those are downloaded
         raise InputError(f"--detector {name}: no such file")
     if (other := check_yolov5u_filename(name, verbose=False)) != name:
@@ -104,5 +116,5 @@ def load(name: str, weights: Path | None, device: str | None) -> Detector:
         raise InputError(f"{name}: {error}") from error
 
 
-def wrap(model: Any) -> Detector:
+def wrap(model: Model) -> Detector:
     return UltralyticsDetector(model)

@@ -1,9 +1,11 @@
 """`stabilize`, which adds two callbacks to one model."""
 
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from ultralytics import RTDETR
+from ultralytics.engine.predictor import BasePredictor
+from ultralytics.engine.validator import BaseValidator
 
 from ...pipeline.pipeline import Pipeline
 from ...pipeline.settings import Setting
@@ -26,8 +28,7 @@ def stabilize(model: Model, nms: str = "stable") -> Model:
     The arguments `conf`, `iou`, `classes`, `max_det` and `agnostic_nms` keep their meaning.
     Training, exporting and saving the model are not affected.
     """
-    host: Any = model
-    check_model(host)
+    host = check_model(model)
     setting = Pipeline(nms).setting
     video_options(setting)  # refuses them now, and not at the first frame
     callback = _Callback(setting, isinstance(host, RTDETR))
@@ -44,8 +45,7 @@ class _Callback:
     setting: Setting
     is_detr: bool
 
-    def __call__(self, runner: Any) -> None:
-        """`runner` is a predictor or a validator that is about to start."""
+    def __call__(self, runner: BasePredictor | BaseValidator) -> None:
         if runner.args.mode == "val":
             self.setting.refuse_video()
             runner.postprocess = ValidatorPostprocess(runner, self.setting, self.is_detr)

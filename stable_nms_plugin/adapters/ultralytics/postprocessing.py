@@ -7,44 +7,43 @@ still applies the confidence threshold, and makes the masks and the `Results`.
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
+from ultralytics.engine.predictor import BasePredictor
+from ultralytics.engine.validator import BaseValidator
+from ultralytics.nn.autobackend import AutoBackend
 
 from ...core.boxes import Array
 from ...core.detections import Detections
-from ...core.errors import InputError
+from ...pipeline.detector import refuse_other_nms
 from ...pipeline.pipeline import Pipeline
-from ...pipeline.settings import NO_NMS, Setting
+from ...pipeline.settings import Setting
 from ..yolo.detector import merge
 from ..yolo.head import Output, candidate_floor
-from .network import Network, canvas_of
+from .network import Network, Returned, canvas_of
 
 _MAX_CANDIDATES = 30_000  # as in Ultralytics' NMS
 
 
 class Postprocess:
-    def __init__(self, runner: Any, setting: Setting, is_detr: bool) -> None:
+    def __init__(
+        self, runner: BasePredictor | BaseValidator, setting: Setting, is_detr: bool
+    ) -> None:
         self._runner, self._stock = runner, runner.postprocess
         self._setting, self._is_detr = setting, is_detr
 
-    def _attach(self, backend: Any) -> None:
+    def _attach(self, backend: AutoBackend) -> None:
         args = self._runner.args
         self._network = Network(backend, args.task, self._is_detr)
         self._pipeline = Pipeline(self._setting.for_one_frame(), [self._network.stage(args)])
-        if (
-            self._network.head.final
-            and self._pipeline.plan != (NO_NMS,)
-            and self._setting.views < 2
-        ):
-            raise InputError(
-                f"{self._setting.name} can't take effect, because this model gives final boxes and"
-                " has no NMS to replace. Use none+video or none+views"
-            )
+        if self._network.head.final:
+            refuse_other_nms(self._pipeline)
 
-    def _suppress(self, returned: Any, images: Tensor) -> list[tuple[Detections, Array | None]]:
+    def _suppress(
+        self, returned: Returned, images: Tensor
+    ) -> list[tuple[Detections, Array | None]]:
         """Each image's detections in the coordinates of the input, and its mask prototypes."""
         canvas, augment = canvas_of(images), self._runner.args.augment
         by_view = [self._network.read(returned, canvas)]
@@ -71,29 +70,29 @@ class Postprocess:
 
 
 class ValidatorPostprocess(Postprocess):
-    def __init__(self, runner: Any, setting: Setting, is_detr: bool) -> None:
+    def __init__(self, runner: BaseValidator, setting: Setting, is_detr: bool) -> None:
         super().__init__(runner, setting, is_detr)
         # A validator's `postprocess` is given neither the model nor the images, but these two are.
         self._stock_init_metrics, runner.init_metrics = runner.init_metrics, self._init_metrics
         self._stock_preprocess, runner.preprocess = runner.preprocess, self._preprocess
 
-    def _init_metrics(self, backend: Any) -> None:
+    def _init_metrics(self, backend: AutoBackend) -> None:
         self._stock_init_metrics(backend)
         self._attach(backend)
 
-    def _preprocess(self, batch: Any) -> Any:
+    def _preprocess(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
         batch = self._stock_preprocess(batch)
         self._images = batch["img"]
         return batch
 
-    def __call__(self, returned: Any) -> Any:
+    def __call__(self, returned: Returned) -> list[dict[str, Tensor]]:
         results = self._suppress(returned, self._images)
         with as_end_to_end(self._runner):
             return self._stock(self._network.write(results, self._images))
 
 
 @contextmanager
-def as_end_to_end(owner: Any) -> Iterator[None]:
+def as_end_to_end(owner: AutoBackend | BaseValidator) -> Iterator[None]:
     before, owner.end2end = getattr(owner, "end2end", False), True
     try:
         yield

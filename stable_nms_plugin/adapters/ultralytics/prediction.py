@@ -1,27 +1,26 @@
 """Our `postprocess` for `predict` and `track`, which also steadies videos."""
 
-from typing import Any
-
 import numpy as np
 import torch
 from torch import Tensor
+from ultralytics.engine.predictor import BasePredictor
 from ultralytics.engine.results import Results
 from ultralytics.utils import LOGGER
 
-from ...core.boxes import size_of
+from ...core.boxes import Array, size_of
 from ...core.detections import Detections
 from ...core.errors import InputError
 from ...pipeline.settings import Setting
-from ..video_evaluation import whole_masks
-from ..yolo.detector import finish
+from ..whole_masks import whole_masks
+from ..yolo.detector import on_image
 from ..yolo.letterbox import Letterbox
-from .network import canvas_of
+from .network import Returned, canvas_of
 from .postprocessing import Postprocess, as_end_to_end
 from .video import Video, video_options
 
 
 class PredictorPostprocess(Postprocess):
-    def __init__(self, runner: Any, setting: Setting, is_detr: bool) -> None:
+    def __init__(self, runner: BasePredictor, setting: Setting, is_detr: bool) -> None:
         super().__init__(runner, setting, is_detr)
         self._videos: dict[int, Video] = {}  # for each stream
         self._persists = self._has_warned = False
@@ -42,7 +41,13 @@ class PredictorPostprocess(Postprocess):
                 " time, call model.track(frame, persist=True)."
             )
 
-    def __call__(self, returned: Any, images: Tensor, originals: Any, **keywords: Any) -> Any:
+    def __call__(
+        self,
+        returned: Returned,
+        images: Tensor,
+        originals: list[Array] | Tensor,
+        **keywords: object,
+    ) -> list[Results]:
         if "iou" in keywords:  # a tracker's second look at the frame, for the suppressed boxes
             return self._stock(returned, images, originals, **keywords)
         merged = self._suppress(returned, images)
@@ -54,7 +59,7 @@ class PredictorPostprocess(Postprocess):
             results = self._stock(self._network.write(given, images), images, originals, **keywords)
         for number, result in enumerate(results if steadies else []):
             letterbox = self._network.letterbox(size_of(result.orig_img), canvas_of(images))
-            found = finish(*merged[number], letterbox)
+            found = on_image(*merged[number], letterbox)
             detections[number] = self._steady(number, result, found)
             self._fill(result, detections[number], letterbox)
         if getattr(self._runner, "_feats", None) is not None:
@@ -74,7 +79,7 @@ class PredictorPostprocess(Postprocess):
         steady = video.steady(found, result)
         return steady[steady.scores > args.conf].by_score()[: args.max_det]
 
-    def _fill(self, result: Any, found: Detections, letterbox: Letterbox) -> None:
+    def _fill(self, result: Results, found: Detections, letterbox: Letterbox) -> None:
         if not len(found):
             return
         as_tensor = result.boxes.data.new_tensor
@@ -88,7 +93,7 @@ class PredictorPostprocess(Postprocess):
             masks = whole_masks(found.masks, boxes, size)
             result.update(masks=as_tensor(masks, dtype=torch.uint8))
 
-    def _attach_features(self, results: Any, detections: list[Detections]) -> None:
+    def _attach_features(self, results: list[Results], detections: list[Detections]) -> None:
         """A tracker that matches by appearance reads the features at each box's own anchor."""
         if self._setting.views > 1:
             raise InputError("+views can't be used with a tracker that reads the model's features")

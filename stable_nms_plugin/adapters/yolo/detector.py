@@ -17,6 +17,8 @@ class YoloDetector(Detector):
     """An adapter supplies `head`, `letterbox` and `forward`."""
 
     head: Head
+    #: Whether the model was exported with its NMS inside.
+    holds_nms = False
 
     def letterbox(self, size: Size) -> Letterbox:
         raise NotImplementedError
@@ -31,20 +33,29 @@ class YoloDetector(Detector):
         pipelines = [Pipeline(Setting("", plan), self.stages) for plan in plans]
         return [letterbox.undo(self.head.read(output, candidate_floor(p))) for p in pipelines]
 
-    def detect_batch(
-        self, images: Sequence[Array], settings: Sequence[Setting]
+    def detect_one_size(
+        self, images: Sequence[Array], pipelines: Sequence[Pipeline]
     ) -> list[list[Detections]]:
         # The views are made of the network's input rather than of the image. That is quicker, and
         # the input is all that Ultralytics' validator has, so every route gives the same result.
-        if len({image.shape for image in images}) > 1:
-            return [self.detect(image, settings) for image in images]
-        pipelines = [self.pipeline(setting.for_one_frame()) for setting in settings]
         widest = max(pipelines, key=lambda pipeline: pipeline.setting.views)
         letterbox = self.letterbox(size_of(images[0]))
         views = [view for image in images for view in widest.make_views(letterbox.apply(image))]
         outputs = iter(self.forward(views))
         by_image = [list(islice(outputs, widest.setting.views)) for _ in images]
-        return [[self._detections(one, p, letterbox) for p in pipelines] for one in by_image]
+        return [
+            [self.finish(image, self._detections(one, p, letterbox), p.plan) for p in pipelines]
+            for image, one in zip(images, by_image)
+        ]
+
+    def notes(self, settings: Sequence[Setting]) -> list[str]:
+        if not self.holds_nms:
+            return []
+        return [
+            "This model was exported with nms=True, so it returns no box under the confidence that"
+            " it was exported with (0.25 by default), whatever --confidence says. Export it without"
+            " nms=True to get the weaker boxes, which the stabiliser uses too."
+        ]
 
     def _detections(
         self, outputs: list[Output], pipeline: Pipeline, letterbox: Letterbox
@@ -52,7 +63,7 @@ class YoloDetector(Detector):
         outputs, floor = outputs[: pipeline.setting.views], candidate_floor(pipeline)
         views = [self.head.read(output, floor) for output in outputs]
         kept, prototypes = merge(pipeline, views, outputs, letterbox.canvas)
-        return finish(kept, prototypes, letterbox).with_values(anchors=None)
+        return on_image(kept, prototypes, letterbox).with_values(anchors=None)
 
 
 def merge(
@@ -65,7 +76,7 @@ def merge(
     return pipeline.merge(views, canvas), prototypes[0] if prototypes else None
 
 
-def finish(kept: Detections, prototypes: Array | None, letterbox: Letterbox) -> Detections:
+def on_image(kept: Detections, prototypes: Array | None, letterbox: Letterbox) -> Detections:
     """Move what `merge` returned into the image, and turn the mask coefficients into masks."""
     kept = letterbox.undo(kept)
     kept = kept[area(kept.boxes) > 0]

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -40,10 +40,10 @@ class Head:
     keypoint_shape: tuple[int, ...] | None = None
     mirror: tuple[int, ...] | None = None
 
-    def stage(self, iou_threshold: float = 0.7, **options: Any) -> Stage:
+    def stage(self, iou_threshold: float = 0.7, **options: object) -> Stage:
         """The model's NMS. The defaults are those of Ultralytics, apart from the lowest score."""
         stock = {"iou_threshold": iou_threshold, "max_output": 300, "score_threshold": WEAK_SCORE}
-        # Few boxes would vote just under an IoU threshold as high as Ultralytics' (docs/onnx.md).
+        # Few boxes would vote just under an IoU threshold as high as Ultralytics' (docs/yolo.md).
         vote = {"vote_threshold": 0.5, "vote_rounds": 1} if iou_threshold > 0.55 else {}
         return Stage("head", stock | options, {"stable": vote}, NO_NMS if self.final else GREEDY)
 

@@ -24,7 +24,11 @@ from detectron2.engine import DefaultPredictor, DefaultTrainer
 from detectron2.evaluation import COCOEvaluator, inference_on_dataset
 from detectron2.structures import Boxes, Instances
 
-from stable_nms_plugin.adapters.detectron2 import SequenceStabilityMetric, build_sequence_loader
+from stable_nms_plugin.adapters.detectron2 import (
+    PooledViews,
+    SequenceStabilityMetric,
+    build_sequence_loader,
+)
 from stable_nms_plugin.adapters.loading import load_detector
 from stable_nms_plugin.core.errors import InputError
 from stable_nms_plugin.core.frames import Role
@@ -144,6 +148,33 @@ def test_evaluators_passed_to_test_get_the_views_and_the_frames(data, tmp_path):
     detector = load_detector(predictor)
     (measured,) = detector.detect(image, parse_settings("stock+views=2"))
     assert np.allclose(measured.boxes, mine.found[0].pred_boxes.tensor, atol=0.01)
+
+
+@pytest.mark.parametrize("file", [FASTER, "COCO-Detection/retinanet_R_50_FPN_1x.yaml"])
+def test_the_keys_reach_a_loop_of_the_users_own(file, photo):
+    inputs = [{"image": torch.tensor(photo[::3, ::3].copy()).permute(2, 0, 1)}]
+    changes = {"MODEL.RETINANET.SCORE_THRESH_TEST": 0.0}
+    if "retinanet" in file:
+        changes["MODEL.META_ARCHITECTURE"] = "StableRetinaNet"
+    plain, pooled = (model_of(config(file, changes | {"TEST.VIEWS": n})) for n in (1, 2))
+    with torch.no_grad():
+        one, two, expected = (
+            model(inputs)[0]["instances"].pred_boxes.tensor
+            for model in (plain, pooled, PooledViews(plain, 2))
+        )
+    assert torch.equal(two, expected) and not torch.equal(two, one)
+    with pytest.raises(InputError, match="StabilizedEvaluators"):
+        model_of(config(file, {"TEST.STABILIZER.ENABLED": True}))(inputs)
+
+
+def test_the_import_leaves_the_stock_evaluators_alone():
+    code = """
+from detectron2.evaluation import COCOEvaluator, DatasetEvaluators
+before = COCOEvaluator.process, DatasetEvaluators.process
+import stable_nms_plugin.adapters.detectron2
+print(before == (COCOEvaluator.process, DatasetEvaluators.process))
+"""
+    assert "True" in python("-c", code).split()
 
 
 def test_no_run_ends_in_silence():

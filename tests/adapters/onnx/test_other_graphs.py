@@ -11,6 +11,7 @@ import numpy as np
 import torch
 
 from stable_nms_plugin.adapters.loading import load_detector
+from stable_nms_plugin.adapters.onnx.detector import OnnxDetector
 from stable_nms_plugin.core.errors import InputError
 from stable_nms_plugin.pipeline.settings import parse_settings
 
@@ -72,12 +73,11 @@ def image():
     ("network", "options"),
     [
         (RedFinder(3 * CELLS, 0, 1), {"stride": 32, "names": {0: "cat", 1: "dog"}}),
+        (RedFinder(3 * CELLS, 0, 1), {"stride": 32, "names": {1: "dog", 0: "cat"}}),
         (RedFinder(3 * CELLS, 0, 1), {"stride": 32, "names": ["cat", "dog"]}),
         (RedFinder(3 * CELLS, 0, 1), {"dtype": torch.float16}),
-        (RedFinder(CELLS, 2, 255, raw=True), {}),
-        (RedFinder(CELLS, 2, 255), {}),
     ],
-    ids=["YOLOv5", "older YOLOv5", "half YOLOv5", "YOLOX", "decoded YOLOX"],
+    ids=["YOLOv5", "names out of order", "older YOLOv5", "half YOLOv5"],
 )
 def test_each_layout_gets_its_own_input_and_decoding(network, options, image, tmp_path):
     detector = load_detector(save(network, tmp_path / "model.onnx", **options))
@@ -87,6 +87,27 @@ def test_each_layout_gets_its_own_input_and_decoding(network, options, image, tm
     assert detector.classes == (["cat", "dog"] if "names" in options else None)
     (candidates,) = detector.candidates(image, [settings[0].plan(detector.stages)])
     np.testing.assert_allclose(candidates.boxes, [RED], atol=0.01)
+
+
+@pytest.mark.parametrize(
+    ("network", "normalize"),
+    [
+        (RedFinder(CELLS, 2, 255, raw=True), False),
+        (RedFinder(CELLS, 2, 255), False),
+        (RedFinder(CELLS, 0, (1 - 0.485) / 0.229, raw=True), True),
+    ],
+    ids=["YOLOX", "decoded YOLOX", "old YOLOX"],
+)
+def test_a_yolox_runs_only_when_the_user_names_its_input(network, normalize, image, tmp_path):
+    path, settings = save(network, tmp_path / "model.onnx"), parse_settings("stable")
+    with pytest.raises(InputError, match=":normalize=false"):
+        load_detector(path)
+    right, wrong = (load_detector(f"{path}:normalize={n}") for n in (normalize, not normalize))
+    for detector in right, OnnxDetector(onnxruntime.InferenceSession(path), normalize=normalize):
+        (found,) = load_detector(detector).detect(image, settings)
+        np.testing.assert_allclose(found.boxes, [RED], atol=0.01)
+    assert len(wrong.detect(image, settings)[0]) == 0
+    assert right.fingerprint() != wrong.fingerprint()
 
 
 def test_a_session_takes_a_batch_of_different_sizes(image, tmp_path):
@@ -128,3 +149,7 @@ def test_bad_files_and_options_are_named(tmp_path):
         load_detector(path, weights=path)
     with pytest.raises(InputError, match="--device must be"):
         load_detector(path, device="mps")
+    with pytest.raises(InputError, match="normalize must be one of"):
+        load_detector(f"{path}:normalize=old")
+    with pytest.raises(InputError, match="not a YOLOX"):
+        load_detector(f"{save(RedFinder(3 * CELLS, 0, 1), path)}:normalize=true")

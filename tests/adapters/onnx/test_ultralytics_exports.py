@@ -22,6 +22,7 @@ from stable_nms_plugin.core.errors import InputError
 from stable_nms_plugin.core.masks import paste_mask
 from stable_nms_plugin.io.media.images import read_image
 from stable_nms_plugin.pipeline.settings import parse_settings
+from tests.adapters.batches import assert_a_batch_changes_nothing
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -66,9 +67,16 @@ def test_each_kind_of_export_agrees(config, options, baseline, photo, tmp_path):
     path = export(config, tmp_path, **options)
     detector, batch = load_detector(path), [photo[..., ::-1]] * options.get("batch", 1)
     assert detector.baseline == baseline
+    for route in detector, load_detector(ultralytics.YOLO(path)):
+        assert ("nms=True" in "".join(route.notes([]))) == options.get("nms", False)
     result = ultralytics.YOLO(path).predict(batch, imgsz=SIZE, conf=0.06)[0]
     result = result[(result.boxes.xywh[:, 2:] > 0).all(1)]  # less those that lie in the padding
     assert_same(result, detector.detect(photo, parse_settings(baseline))[0], 0.06)
+
+
+def test_a_batch_gives_what_its_images_give_alone(data, images):
+    detector = load_detector(data / "weights/yolov8n-seg.onnx")
+    assert_a_batch_changes_nothing(detector, images[1], "greedy,stable")
 
 
 def test_rotated_boxes_are_refused(tmp_path):

@@ -9,6 +9,7 @@ from stable_nms_plugin import compare
 from stable_nms_plugin.adapters.loading import load_detector
 from stable_nms_plugin.core.errors import InputError
 from stable_nms_plugin.pipeline.settings import parse_settings
+from tests.adapters.batches import assert_a_batch_changes_nothing
 from tests.adapters.videos import write_video
 from tests.docs import follow
 from tests.support import coco_subset
@@ -51,6 +52,26 @@ def test_the_pasted_snippet_finds_what_compare_measured(folder, photo, tmp_path)
     exec(results.snippet, scope)
     measured = results.frames("none+views=2+video")[-1].detections
     np.testing.assert_allclose(scope["detections"].boxes, measured.boxes, atol=0.01)
+
+
+def test_a_batch_gives_what_its_images_give_alone(pipe, photo):
+    assert_a_batch_changes_nothing(load_detector(pipe), photo, "none")
+
+
+def test_a_model_that_needs_a_text_is_refused():
+    sizes = {"hidden_size": 8, "num_attention_heads": 1, "num_hidden_layers": 1}
+    config = transformers.OwlViTConfig(text_config=sizes, vision_config=sizes)
+    with pytest.raises(InputError, match="needs a text"):
+        load_detector(transformers.OwlViTForObjectDetection(config))
+
+
+def test_results_may_have_more_keys(photo, tmp_path):
+    config = transformers.PPDocLayoutV3Config(decoder_layers=1, num_queries=10)
+    transformers.PPDocLayoutV3ForObjectDetection(config).save_pretrained(tmp_path)
+    size = {"height": 64, "width": 64}
+    transformers.PPDocLayoutV3ImageProcessor(size=size).save_pretrained(tmp_path)
+    (found,) = load_detector(f"hf:{tmp_path}").detect(photo, parse_settings("none"))
+    assert len(found) > 0
 
 
 def test_a_method_of_nms_is_refused(pipe, photo):

@@ -24,6 +24,7 @@ from stable_nms_plugin.adapters.ultralytics import stabilize
 from stable_nms_plugin.core.errors import InputError
 from stable_nms_plugin.io.discover import read_dataset
 from stable_nms_plugin.pipeline.settings import Setting
+from tests.adapters.batches import assert_a_batch_changes_nothing
 from tests.adapters.videos import frames_of, write_video
 from tests.docs import follow
 from tests.support import coco_subset
@@ -122,6 +123,31 @@ def test_a_checkpoint_is_a_detector(config, nms, photo):
     assert_same(result, found, 0.06)
     assert detector.fingerprint() == load_detector(random_model(config)).fingerprint()
     assert detector.fingerprint() != load_detector(checkpoint("yolov5n")).fingerprint()
+
+
+def test_a_batch_gives_what_its_images_give_alone(photo):
+    detector = load_detector(checkpoint("yolov8n-pose"))
+    assert_a_batch_changes_nothing(detector, photo, "greedy,stable+views=2")
+    assert f"ultralytics {ultralytics.__version__}" in detector.environment()
+
+
+def test_names_follow_their_keys():
+    model = random_model("yolov5n")
+    names = list(model.names.values())
+    model.model.names = dict(reversed(model.names.items()))
+    assert load_detector(model).classes == names
+
+
+def test_an_end_to_end_model_honours_its_overrides(photo):
+    counts = set()
+    for options in {}, {"max_det": 5}, {"agnostic_nms": True}:
+        model = random_model("yolov10n")
+        model.overrides |= options | {"nms": False}
+        (found,) = load_detector(model).detect(photo, [Setting.parse("none")])
+        result = predict(model, photo, conf=0.06)
+        result = result[(result.boxes.xywh[:, 2:] > 0).all(1)]  # less those in the padding
+        counts.add(len(assert_same(result, found, 0.06)))
+    assert len(counts) == 3
 
 
 def test_each_video_is_steadied_as_in_compare_and_starts_anew(data, walkers, tmp_path):
