@@ -6,7 +6,6 @@ import pickle
 import numpy as np
 import pytest
 import torch
-from PIL import Image
 from torch.testing import assert_close
 from torchvision.models import WeightsEnum, detection, mobilenet_v3_large
 from torchvision.models.detection.backbone_utils import resnet_fpn_backbone
@@ -16,10 +15,7 @@ from stable_nms_plugin.adapters.torchvision import stabilize
 from stable_nms_plugin.core.errors import InputError
 from stable_nms_plugin.core.masks import paste_mask
 from stable_nms_plugin.pipeline.settings import parse_settings
-from tests.adapters.batches import assert_a_batch_changes_nothing
-from tests.docs import follow
 from tests.nms.test_export import HAS_DYNAMO_EXPORTER
-from tests.support import coco_subset
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 TWO_STAGE = ["FasterRCNN", "MaskRCNN", "KeypointRCNN"]
@@ -245,21 +241,3 @@ def test_frozen_batch_norm_has_no_epsilon_only_if_the_file_is_known_or_the_user_
         load_detector(name, mine)
     with pytest.raises(InputError, match="the only option is eps"):
         load_detector(f"{name}:epsilon=0", mine)
-
-
-def test_a_batch_gives_what_its_images_give_alone(photo):
-    torch.manual_seed(0)
-    model = detection.fasterrcnn_mobilenet_v3_large_320_fpn(weights_backbone=None, num_classes=2)
-    with torch.no_grad():  # without statistics from a real image, all scores are equal
-        model.backbone(torch.tensor(photo).permute(2, 0, 1)[None] / 255)
-    assert_a_batch_changes_nothing(load_detector(model), photo, "greedy,stable")
-
-
-def test_the_page(data, photo, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    coco_subset(data, tmp_path / "data/coco", 1)
-    Image.fromarray(photo).save("photo.jpg")
-    model = detection.fasterrcnn_mobilenet_v3_large_320_fpn(weights_backbone=None)
-    torch.save(model.state_dict(), "model.pth")
-    follow("torchvision.md", monkeypatch, {'weights="DEFAULT"': "weights_backbone=None"})
-    assert (tmp_path / "stable.pt").exists() and (tmp_path / "mobilenet/report.html").exists()

@@ -8,16 +8,14 @@ import numpy as np
 
 from stable_nms_plugin import compare
 from tests.adapters.videos import frames_of, write_video
-from tests.docs import follow
-from tests.support import coco_subset, python
+from tests.support import python
 
 
 @pytest.fixture
 def model(data, tmp_path, monkeypatch):
-    """The working folder gets the model, three frames of a video and one labelled image."""
+    """The working folder gets the model and three frames of a video."""
     monkeypatch.chdir(tmp_path)
     write_video(tmp_path / "clip.mkv", frames_of(data / "video/TUD-Campus.mp4", 3))
-    coco_subset(data, tmp_path / "data/coco", 1)
     (path := tmp_path / "yolov8n-seg.onnx").symlink_to(data / "weights/yolov8n-seg.onnx")
     return path
 
@@ -43,9 +41,3 @@ def test_run_works_without_torch_and_opencv(model, tmp_path):
         "segmentation"
         in json.loads((tmp_path / "steady/detections.json").read_text())["annotations"][0]
     )
-
-
-def test_the_page(model, tmp_path, monkeypatch):
-    follow("onnx.md", monkeypatch, {".mp4": ".mkv"})
-    assert (tmp_path / "steady/steady.mp4").is_file()
-    assert (tmp_path / "report/results.json").is_file()

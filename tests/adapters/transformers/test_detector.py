@@ -3,7 +3,9 @@ import pytest
 transformers = pytest.importorskip("transformers")
 
 import numpy as np
+import torch
 from PIL import Image
+from torchvision.models import detection
 
 from stable_nms_plugin import compare
 from stable_nms_plugin.adapters.loading import load_detector
@@ -94,17 +96,20 @@ def test_a_folder_that_is_no_trained_detector_is_refused(tmp_path):
         load_detector(transformers.YolosModel(config))
 
 
-def test_the_page(data, folder, photo, tmp_path, monkeypatch):
+def test_the_page_of_the_other_detectors(data, folder, photo, tmp_path, monkeypatch):
+    pytest.importorskip("facenet_pytorch")
     monkeypatch.chdir(tmp_path)
     write_video(tmp_path / "clip.mkv", [photo] * 2)
     coco_subset(data, tmp_path / "data/coco", 1)
-    swaps = {
-        ".mp4": ".mkv",
-        NAME: str(folder),
-        "480": "96",
-        "800": "128",
-        "none+views": "none+views=2",
-    }
-    follow("transformers.md", monkeypatch, swaps)
-    assert (tmp_path / "steady/steady.mp4").is_file()
-    assert (tmp_path / "report/results.json").is_file()
+    (tmp_path / "photos").mkdir()
+    for name in ("photo.jpg", "photos/photo.jpg"):
+        Image.fromarray(photo).save(name)
+    model = detection.fasterrcnn_mobilenet_v3_large_320_fpn(weights_backbone=None)
+    torch.save(model.state_dict(), "model.pth")
+    swaps = {".mp4": ".mkv", NAME: str(folder), "none+views": "none+views=2"}
+    follow(
+        "other-detectors.md", monkeypatch, swaps | {'weights="DEFAULT"': "weights_backbone=None"}
+    )
+    assert (tmp_path / "stable.pt").is_file() and (tmp_path / "steady/steady.mp4").is_file()
+    for out in ("mobilenet", "report", "faces"):
+        assert (tmp_path / out / "results.json").is_file()

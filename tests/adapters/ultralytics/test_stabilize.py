@@ -22,7 +22,6 @@ from stable_nms_plugin import VideoStabilizer
 from stable_nms_plugin.adapters.loading import load_detector
 from stable_nms_plugin.adapters.ultralytics import stabilize
 from stable_nms_plugin.core.errors import InputError
-from stable_nms_plugin.io.discover import read_dataset
 from stable_nms_plugin.pipeline.settings import Setting
 from tests.adapters.batches import assert_a_batch_changes_nothing
 from tests.adapters.videos import frames_of, write_video
@@ -260,8 +259,7 @@ def test_the_page(data, photo, tmp_path, monkeypatch):
     write_video(tmp_path / "clip.mkv", [photo] * 2)
     write_dataset(tmp_path, random_model("yolov5n"), photo)
     coco_subset(data, tmp_path / "data/coco", 1)
-    names = ",".join(read_dataset(tmp_path / "data/coco").classes)
-    swaps = {".mp4": ".mkv", 'yaml")': 'yaml", plots=False)', "--nms": f"--classes '{names}' --nms"}
-    follow("ultralytics.md", monkeypatch, swaps)
+    (tmp_path / "yolov8n-seg.onnx").symlink_to(data / "weights/yolov8n-seg.onnx")
+    follow("yolo.md", monkeypatch, {".mp4": ".mkv", 'yaml")': 'yaml", plots=False)'})
     assert (tmp_path / "steady/steady.mp4").is_file()
     assert (tmp_path / "report/results.json").is_file()
