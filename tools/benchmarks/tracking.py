@@ -7,6 +7,7 @@ import sys
 
 from harness import DATA, one_thread, print_table
 from ultralytics import YOLO
+from ultralytics.utils import LOGGER
 from video_sets import CLIPS, load_set
 
 from stable_nms_plugin.adapters.ultralytics import stabilize
@@ -41,5 +42,6 @@ def row(clip: str, setting: str) -> list[str]:
 
 if __name__ == "__main__":
     one_thread()
+    LOGGER.setLevel("WARNING")
     rows = (row(clip, setting) for clip in sys.argv[1:] or CLIPS for setting in SETTINGS)
     print_table(["Clip", "Setting", "Recall", "Precision", "Ids"], rows)

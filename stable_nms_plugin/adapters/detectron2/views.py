@@ -35,6 +35,10 @@ class PooledViews(GeneralizedRCNNWithTTA):
             raise InputError("pooled views give instances only, so they cannot serve PanopticFPN")
         ModelRunner(self.model, np.asarray)  # refuses an unsuitable model now
 
+    def __call__(self, batched_inputs: list[Record]) -> list[dict[str, Instances]]:
+        # The parent's fails on an input that has no height and width, which a model accepts.
+        return [self._inference_one_image(record) for record in batched_inputs]
+
     def _inference_one_image(self, record: Record) -> dict[str, Instances]:
         if torch.jit.is_tracing():
             refuse_export()
