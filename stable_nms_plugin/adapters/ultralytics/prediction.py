@@ -77,6 +77,10 @@ class PredictorPostprocess(Postprocess):
             options = video_options(self._setting)
             video = self._videos[stream] = Video(self._runner, result.path, stream, options)
         steady = video.steady(found, result)
+        if args.mode == "track":
+            # A tracker starts a track at a peak of the score, which smoothing would flatten.
+            own = np.append(found.scores, 0)[steady.indices]  # a held box has the index -1
+            steady = steady.with_values(scores=np.maximum(steady.scores, own))
         return steady[steady.scores > args.conf].by_score()[: args.max_det]
 
     def _fill(self, result: Results, found: Detections, letterbox: Letterbox) -> None:

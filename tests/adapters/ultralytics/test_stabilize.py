@@ -1,4 +1,5 @@
 import json
+import tarfile
 
 import pytest
 
@@ -18,10 +19,13 @@ import torch
 from PIL import Image
 from torch.testing import assert_close
 
-from stable_nms_plugin import VideoStabilizer
+from stable_nms_plugin import Detections, VideoStabilizer
 from stable_nms_plugin.adapters.loading import load_detector
 from stable_nms_plugin.adapters.ultralytics import stabilize
 from stable_nms_plugin.core.errors import InputError
+from stable_nms_plugin.core.frames import Frame
+from stable_nms_plugin.io.discover import read_dataset
+from stable_nms_plugin.measures.stability import stability
 from stable_nms_plugin.pipeline.settings import Setting
 from tests.adapters.batches import assert_a_batch_changes_nothing
 from tests.adapters.videos import frames_of, write_video
@@ -212,6 +216,29 @@ def test_persistent_tracking_links_frames_that_are_passed_one_at_a_time(data, wa
     assert from_file.is_track
     assert_close(last_boxes("stable+video").data, from_file.data)
     assert not torch.equal(last_boxes("stable").data, from_file.data)
+
+
+@pytest.mark.slow
+def test_tracking_finds_people_as_often_as_stock_under_no_more_ids(data, tmp_path):
+    with tarfile.open(data / "tracks.tar.xz") as archive:
+        labels = archive.extractfile("tracks/people-nano/TUD-Campus/gt/gt.txt").read()
+    (tmp_path / "gt").mkdir()
+    (tmp_path / "gt/gt.txt").write_bytes(labels)
+    pictures = read_dataset(tmp_path).clips[0].pictures
+
+    def recall_and_ids(model):
+        results = model.track(data / "video/TUD-Campus.mp4", classes=[0], stream=True)
+        tracks = [r.boxes.numpy() if r.boxes.is_track else r.boxes.numpy()[:0] for r in results]
+        frames = [
+            Frame(0, index, picture.truth, Detections(boxes.xyxy, boxes.conf))
+            for index, (picture, boxes) in enumerate(zip(pictures, tracks, strict=True))
+        ]
+        ids = {number for boxes in tracks if boxes.is_track for number in boxes.id}
+        return stability(frames)["recall"], len(ids)
+
+    stock_recall, stock_ids = recall_and_ids(trained_model(data))
+    recall, ids = recall_and_ids(stabilize(trained_model(data), "stable+video"))
+    assert recall >= stock_recall > 0.7 and ids <= stock_ids
 
 
 def test_val_scores_our_boxes(data, walkers, tmp_path):
