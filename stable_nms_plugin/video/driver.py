@@ -12,7 +12,7 @@ from .cuts import CutFinder
 from .filling import Filler
 from .flow import GreyFrame
 from .options import StabilizerOptions
-from .schedule import Every as Every
+from .schedule import Every
 from .stabilizer import VideoStabilizer
 
 Item = TypeVar("Item")
@@ -25,22 +25,21 @@ class Driver(Generic[Item]):
     with the frame's final detections. With a delay or with skipped frames, that happens in a later
     call, so `flush` must follow the last frame.
 
-    Skipped frames are filled in first, so the stabiliser sees the video at its full rate.
+    Skipped frames are filled in first, so the stabiliser sees the video at its full rate. With any
+    options, each image's `cut` is set.
 
     Args:
         options: Those of `VideoStabilizer`, or None to leave the detections as they are.
-
-    Attributes:
-        cuts: The sequence and the index of each frame that starts a new shot.
+        every: The `Schedule`'s. With a number, the stabiliser is not given the pixels of skipped
+            frames, because its dense flow would cost much of the time that skipping saves.
     """
 
     def __init__(self, options: StabilizerOptions | None, every: Every = 1) -> None:
         self._stabilizer = None if options is None else VideoStabilizer(**options)
-        self._cut_finder, self._filler = CutFinder(), Filler()
+        self._every, self._cut_finder, self._filler = every, CutFinder(), Filler()
         self._items: deque[tuple[Item, bool]] = deque()  # each with whether it was skipped
         self._unfilled: list[tuple[Frame, GreyFrame | None]] = []
         self._last: Frame | None = None
-        self.cuts: list[tuple[int, int]] = []
 
     def add(
         self, item: Item, frame: Frame, image: GreyFrame | None = None, skipped: bool = False
@@ -58,12 +57,10 @@ class Driver(Generic[Item]):
         self._last = frame
         self._items.append((item, skipped))
         if cut := self._cut_finder.is_cut(image):
-            self.cuts.append((frame.sequence, frame.index))
             ready += self._steady_skipped(self._filler.finish())
         if skipped:
             self._filler.skip(frame, image)
-            # Dense flow in every frame would cost the stabiliser much of what skipping saves.
-            self._unfilled.append((frame, image if cut else None))
+            self._unfilled.append((frame, image if cut or self._every == "auto" else None))
             return ready
         ready += self._steady_skipped(self._filler.reach(frame, image))
         return ready + self._steady(frame.detections, frame, image)

@@ -17,12 +17,13 @@ Every = int | Literal["auto"]
 _LONGEST_GAP = 0.25  # seconds after a detected frame at which the next one is due
 _MOST_SKIPPED = 30  # frames, which all wait in memory
 _WATCHED, _MOST_WATCHED = 0.1, 32  # the least score of a box that is watched, and their number
+_NOTICED = 0.2  # weaker boxes come and go even in an empty scene, so that counts as no error
 
 # Each frame adds to the doubt the square of the share of points that disagree with their box, and
 # the square of how wrong the carried boxes were last time. Squares keep calm video's noise small.
 _MOST_DOUBT = 0.4
 _APART = 0.03  # box sizes by which a point's move may differ from that of its box
-_WRONG = 0.5  # the value of 1 − IoU that counts as much as all points disagreeing
+_WRONG = 0.5  # the error in IoU or score that counts as much as all points disagreeing
 
 _REDUCTION = 4  # of `GreyFrame.grey`, in the search for new motion
 _CAMERA_GRID = (6, 8)  # the rows and columns of points that show how the camera moves
@@ -86,9 +87,11 @@ class _Watch:
         """Take new detections. The more they differ from the carried ones, the less they last."""
         found = Detections(found.boxes, found.scores)[area(found.boxes) > 0]
         found = found.at_least(_WATCHED).by_score()[:_MOST_WATCHED]
-        overlap = overlaps(self._found, found)
-        best = np.concatenate([overlap.max(1, initial=0), overlap.max(0, initial=0)])
-        self._error = _mean_over(Detections.concatenate([self._found, found]), 1 - best)
+        old, new = self._found.scores[:, None], found.scores
+        likeness = overlaps(self._found, found) * np.minimum(old, new) / np.maximum(old, new)
+        best = np.concatenate([likeness.max(1, initial=0), likeness.max(0, initial=0)])
+        both = Detections.concatenate([self._found, found])
+        self._error = _mean_over(both, (1 - best) * (both.scores >= _NOTICED))
         self._found, self._doubt, self._known_motion = found, 0.0, self._motion
 
     def is_lost(self, image: GreyFrame | None) -> bool:

@@ -40,7 +40,7 @@ def shot(lefts, seed=0):
 
 def drive(frames, every, options=None, pixels=True, indices=None):
     """Each frame's result, and the frames that were detected."""
-    schedule, driver, results, detected = Schedule(every), Driver(options), [], []
+    schedule, driver, results, detected = Schedule(every), Driver(options, every), [], []
     for index, (image, found) in zip(indices or range(len(frames)), frames):
         frame, image = Frame(0, index, None, size=SIZE), GreyFrame(image) if pixels else None
         if wanted := schedule.wants(frame, image):
@@ -182,7 +182,7 @@ def test_with_no_delay_each_result_comes_from_its_own_call(options):
 
 @pytest.mark.parametrize("every", [4, "auto"])
 def test_old_frames_are_let_go(every):
-    schedule, driver, alive = Schedule(every), Driver({"delay": 2}), weakref.WeakSet()
+    schedule, driver, alive = Schedule(every), Driver({"delay": 2}, every), weakref.WeakSet()
     ((pixels, found),) = shot([60])
     for index in range(60):
         frame, image = Frame(0, index, None, found, size=SIZE), GreyFrame(pixels)

@@ -1,7 +1,7 @@
 """What `--every` costs in accuracy and saves in CPU time, with YOLOv8n-seg on labelled video.
 
-`people` times `run --no-video` on the MOTChallenge clips of 25 frames a second or more, and scores
-what it wrote. `davis` scores the masks of `steady`, and counts the frames that were detected.
+`people` times `run --no-video --format mot` on the MOTChallenge clips of 25 frames a second or
+more, and scores what it wrote. `davis` scores the masks of `steady`, and counts detected frames.
 
 Usage: python tools/benchmarks/skipping.py [people] [davis]
 """
@@ -61,7 +61,7 @@ def timed_run(detector: Detector, clip: Path, options: dict) -> tuple[list[Detec
     """The people in each frame, the number of detected frames, and the CPU time of all threads."""
     with tempfile.TemporaryDirectory() as out:
         start = time.process_time()
-        result = run(detector, clip, out, video=False, only="person", **options)
+        result = run(detector, clip, out, video=False, format="mot", only="person", **options)
         seconds = time.process_time() - start
         rows = np.loadtxt(result.mot_files[0], delimiter=",")
     corners = rows[:, 2:4] - 1  # MOT's first pixel is (1, 1)
