@@ -54,6 +54,7 @@ class Filtered(NamedTuple):
     velocities: Array  # (N, D), in a step
     errors: Array  # (N, D): the mean squared error of recent forecasts
     steps: float  # since the frame before
+    speed_kept: Array  # (models,): the share of its velocity that each kept in that time
 
     def forecasts(self, seconds: float) -> Array:
         return self.estimates + seconds * DEFAULT_RATE * self.velocities
@@ -84,7 +85,16 @@ class FilterBank:
         last, now = self.last, self._allocate(len(parents), seconds * DEFAULT_RATE)
         video_errors = self._error_sums / self._error_weights
         _advance(
-            *(now.filters, now.ages, now.steps, *last[:4], parents, shift, *measured),
+            *(
+                now.filters,
+                now.ages,
+                now.steps,
+                now.speed_kept,
+                *last[:4],
+                parents,
+                shift,
+                *measured,
+            ),
             *(video_errors, self._error_sums, self._error_weights, self._parameters.record),
         )
         _mix(now.filters, *now[2:5], measured.confidences, video_errors, self._floors, self._calm)
@@ -102,7 +112,8 @@ class FilterBank:
     def _allocate(self, count: int, steps: float) -> Filtered:
         shape = count, len(self._floors)
         filters, ages = np.empty((*shape, _MODELS), _FILTER), np.zeros(shape)
-        return Filtered(filters, ages, np.empty(shape), np.empty(shape), np.empty(shape), steps)
+        mixed = np.empty(shape), np.empty(shape), np.empty(shape)
+        return Filtered(filters, ages, *mixed, steps, _SPEED_KEPT**steps)
 
 
 def smooth(first: Filtered, later: Sequence[Filtered], rows: Sequence[Array]) -> Array:
@@ -115,7 +126,8 @@ def smooth(first: Filtered, later: Sequence[Filtered], rows: Sequence[Array]) ->
         return first.estimates
     on_position, on_velocity, weights = np.zeros((3, *first.filters.shape))
     for frame, own in zip(reversed(later), reversed(rows)):
-        _retreat(on_position, on_velocity, weights, frame.filters, frame.ages, frame.steps, own)
+        passed = frame.filters, frame.ages, frame.steps, frame.speed_kept
+        _retreat(on_position, on_velocity, weights, *passed, own)
     estimates = np.empty_like(first.estimates)
     _correct(estimates, on_position, on_velocity, weights, first.filters)
     return estimates
@@ -129,10 +141,10 @@ def _retreat(
     filters: Array,
     ages: Array,
     steps: float,
+    speed_kept: Array,
     rows: Array,
 ) -> None:
     """Carry the corrections back through one frame. The models' weights are the latest ones."""
-    kept = _SPEED_KEPT**steps
     for row in range(len(rows)):
         for axis in range(ages.shape[1]):
             lasts = rows[row] >= 0 and ages[rows[row], axis] > 0
@@ -146,7 +158,7 @@ def _retreat(
                     own.position_gain * on_position[at] + own.velocity_gain * on_velocity[at]
                 )
                 on_position[at] += own.surprise - explained
-                on_velocity[at] = steps * on_position[at] + kept[model] * on_velocity[at]
+                on_velocity[at] = steps * on_position[at] + speed_kept[model] * on_velocity[at]
                 weights[at] = weights[at] if weights[at] > 0 else own.weight
 
 
@@ -171,6 +183,7 @@ def _advance(
     filters: Array,
     ages: Array,
     steps: float,
+    speed_kept: Array,
     last_filters: Array,
     last_ages: Array,
     last_estimates: Array,
@@ -189,7 +202,6 @@ def _advance(
     """Kalman's prediction for every filter, and its correction where there is a measurement."""
     object_rate = 1 - math.exp(-steps / DEFAULT_RATE / parameters.object_time)
     video_kept = math.exp(-steps / DEFAULT_RATE / parameters.video_time)
-    speed_kept = _SPEED_KEPT**steps
     for axis in range(len(shift)):
         for model in range(_MODELS):
             error_sums[axis, model] *= video_kept
@@ -197,12 +209,15 @@ def _advance(
     for row in range(len(parents)):
         parent, detected = parents[row], row < len(values)
         for axis in range(len(shift)):
-            starts = parent < 0
+            starts, moved = parent < 0, shift[axis]
             if detected and not starts:
                 expected = last_estimates[parent, axis] + steps * last_velocities[parent, axis]
-                miss = values[row, axis] - expected - shift[axis]
+                miss = values[row, axis] - expected
+                # An object that the camera follows does not share the others' shift.
+                if abs(miss - moved) > abs(miss) + parameters.dissent * scales[row, axis]:
+                    moved = 0.0
                 # A NaN on either side counts as a jump, so a hidden point comes back in its place.
-                starts = not abs(miss) < parameters.jump * scales[row, axis]
+                starts = not abs(miss - moved) < parameters.jump * scales[row, axis]
             if starts:
                 for model in range(_MODELS):
                     new = filters[row, axis, model]
@@ -221,7 +236,7 @@ def _advance(
             for model in range(_MODELS):
                 old, new = last_filters[parent, axis, model], filters[row, axis, model]
                 kept = speed_kept[model]
-                position = old.position + steps * old.velocity + shift[axis]
+                position = old.position + steps * old.velocity + moved
                 spread = old.covariance + steps * old.velocity_variance
                 variance = old.position_variance + steps * (old.covariance + spread)
                 variance += steps * _WANDER[model]

@@ -203,7 +203,7 @@ def _link(candidates: Array, known: int, order: Array, parameters: Parameters) -
                 elif shared > area / 2 and new.score > old.score and old.cover == IN_THE_OPEN:
                     old.cover = HIDDEN
                 weaker = min(old.score, new.score)
-                needed, worth = parameters.other_label, 0.7
+                needed, worth = parameters.other_label, parameters.other_worth
                 if old.label == new.label:
                     needed = parameters.same_object if old.seen > 1 else parameters.speed_unknown
                     needed, worth = needed + parameters.weak_extra * (1 - weaker / old.score), 1.0

@@ -32,20 +32,23 @@ OBJECT = np.dtype(
     align=True,
 )
 
+_LEAST_PATIENCE, _MOST_PATIENCE = 2, 15  # frames
 _SLACK = 1.5  # a score may pass the top of its scale by this factor before the scale is changed
 
 
 class Roster:
     """The objects that are remembered. Those that the last frame detected come first.
 
-    An object is remembered for at least `patience` frames.
+    However far apart the frames are, an object is remembered for `hold` of them, and for `delay`
+    of them within reason.
     """
 
-    def __init__(self, patience: int, first_id: int, parameters: Parameters) -> None:
+    def __init__(self, hold: int, delay: int, first_id: int, parameters: Parameters) -> None:
         self.objects = np.zeros(0, OBJECT)
         #: The top of the scores' scale: 1 for probabilities, 100 for percentages, and so on.
         self.full_score = 1.0
-        self._patience, self._parameters = patience, parameters
+        self._parameters = parameters
+        self._patience = max(hold, min(max(delay, _LEAST_PATIENCE), _MOST_PATIENCE))
         self._next_id, self._started = first_id, False
 
     def forget(self) -> None:
@@ -98,7 +101,7 @@ def _update(
         else:
             objects[row] = last[found.partner]
         # A detection that is weaker than usual for its object is also less accurate.
-        noises[row] = max(own.score / found.score, 1.0)
+        noises[row] = max(own.score / found.score, 1.0) ** 2
         own.score += max(rate, 1 / (own.seen + 1)) * (found.score - own.score)
         own.found_score, own.confirmed = found.score, own.seen > 0
         own.seen, own.unseen, own.presence, own.absence = own.seen + 1, 0, own.presence + seconds, 0
@@ -122,7 +125,7 @@ def _update(
             own.unseen, own.absence = own.unseen + 1, own.absence + seconds
             own.cover = candidates[row].cover
             # A frame with no detections at all may be one on which the detector was not run.
-            own.score *= math.exp(-seconds / 0.5) if len(values) else 1.0
+            own.score *= math.exp(-seconds / parameters.staleness) if len(values) else 1.0
     return length, next_id, full_score
 
 

@@ -34,42 +34,62 @@ MOTIONS = (
 
 @dataclass(frozen=True)
 class Parameters:
-    reach: float = 1.8
-    same_object: float = 0.42
-    speed_unknown: float = 0.25
-    weak_extra: float = 0.4
-    other_label: float = 0.75
-    duplicate: float = 0.85
-    score_power: float = 0.65
-    staleness: float = 0.4
-    leap: float = 8.0
-    swerve: float = 0.6
-    alike: float = 0.7
-    inside: float = 0.9
-    least_part: float = 0.2
-    memory: float = 1.5
-    least_memory: float = 0.25
-    poorly_linked: float = 0.65
-    cut: float = 0.05
-    jerk_overlap: float = 0.7
-    jerk_gain: float = 1.3
-    jerk_share: float = 0.4
-    centre_tolerance: float = 0.012
-    size_tolerance: float = 0.095
-    delay_tolerance: float = 0.06
-    calm: float = 0.8
-    object_time: float = 1.0
-    video_time: float = 4.0
-    jump: float = 1.2
-    score_time: float = 0.2
-    label_votes: float = 2.2
-    stray: float = 0.1
-    fall_time: float = 0.25
-    hold_time: float = 0.11
-    hidden_time: float = 0.42
-    gone: float = 0.5
-    longest_blip: float = 0.2
-    leaving: float = 0.25
+    """Overlaps are IoU. A box size is a box's own width or height."""
+
+    # Linking detections to objects
+    reach: float = 1.8  #: The factor by which boxes are enlarged before their overlap is taken.
+    same_object: float = 0.42  #: The least overlap of a link.
+    speed_unknown: float = 0.25  #: The same, for an object that has been seen only once.
+    other_label: float = 0.75  #: The same, when the labels differ.
+    weak_extra: float = 0.4  #: The overlap added for a detection far weaker than its object.
+    duplicate: float = 0.85  #: The overlap at which a detection replaces a missed object.
+    score_power: float = (
+        0.65  #: A link's worth is its overlap squared times its score to this power.
+    )
+    other_worth: float = 0.7  #: The share of that worth that remains when the labels differ.
+    staleness: float = 0.4  #: Seconds over which a missed object loses its claim to detections.
+    memory: float = 1.5  #: The most seconds for which a missed object is remembered.
+    least_memory: float = 0.25  #: The fewest. In between, it is twice as long as it was seen.
+
+    # Linking what overlap leaves over
+    alike: float = 0.7  #: The least ratio of the two scores and, for a leap, of the two sizes.
+    leap: float = 8.0  #: The box sizes that an object which was seen once may move in a frame.
+    swerve: float = 0.6  #: How far others may miss their forecast, as a share of their move.
+    inside: float = 0.9  #: The share of a part that must lie inside the whole.
+    least_part: float = 0.2  #: The least share of the whole that a part can be.
+
+    # The camera
+    poorly_linked: float = 0.65  #: Under this share of linked objects, the camera may have jerked.
+    jerk_overlap: float = 0.7  #: The overlap at which two boxes bear out a jerk.
+    jerk_gain: float = 1.3  #: The factor by which a jerk must fit better than none.
+    jerk_share: float = 0.4  #: The share of the confident objects that it must explain.
+    dissent: float = 0.05  #: By how many box sizes the shift may add to an object's error.
+    cut: float = 0.05  #: Under this share of linked objects, the frames show different scenes.
+
+    # Boxes
+    stray: float = 0.1  #: The most box sizes that an edge can be from its detection.
+    centre_tolerance: float = 0.012  #: The error of a centre, in box sizes, that is only noise.
+    size_tolerance: float = 0.1  #: The same for a width or a height.
+    calm: float = 0.8  #: The factor on each model's roughness.
+    object_time: float = 1.0  #: Seconds over which a model is judged on one object.
+    video_time: float = 4.0  #: The same, on all objects of the video.
+    jump: float = 1.2  #: The error, in box sizes, after which a filter starts again.
+    calm_time: float = 0.18  #: Seconds over which a strength above 1 evens out the motion.
+    calm_slack: float = 0.05  #: The most box sizes by which it moves an edge.
+
+    # Scores and labels
+    score_time: float = 0.2  #: Seconds over which an object's usual score is averaged.
+    fall_time: float = 0.4  #: The time constant, in seconds, with which a shown score falls.
+    foresight: float = 3.0  #: The seconds that are taken off it for each second of delay.
+    fade_time: float = 0.25  #: The time constant, in seconds, with which a missed object fades.
+    gone: float = 0.5  #: The share of its score that it keeps if later frames miss it too.
+    label_votes: float = 2.2  #: The lead, in frames at `DEFAULT_RATE`, that changes a label.
+
+    # What is shown
+    hold_time: float = 0.11  #: Seconds for which a missed object is held by default.
+    hidden_time: float = 0.42  #: The same, while it is behind another box.
+    leaving: float = 0.25  #: The box sizes a second at which an object leaves over the edge.
+    longest_blip: float = 0.2  #: If frames are more seconds apart, a box in only one is kept.
 
     @cached_property
     def record(self) -> Parameters:

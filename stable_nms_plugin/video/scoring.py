@@ -6,12 +6,16 @@ has at most two debts, and a later frame that is shown with at least that score 
 threshold, an object is shown in as many frames as the detector found it, less at most two.
 """
 
+import math
+
 import numpy as np
 
 from ..core.boxes import Array
 from ..core.jit import inner, kernel
+from .parameters import Parameters
+from .tracking import Step
 
-STANDING = np.dtype(
+_STANDING = np.dtype(
     [
         ("score", np.float64),
         ("earned", np.float64),  # the score at its last detection
@@ -31,6 +35,28 @@ OUTLOOK = np.dtype(
 )
 
 
+class Scorer:
+    """Gives the scores of one frame after another. `hold` is the user's, in frames, if any."""
+
+    def __init__(self, hold: int | None, parameters: Parameters) -> None:
+        self._parameters, self._standings = parameters, np.zeros(0, _STANDING)
+        # Over a long hold, a score fades no further than over the usual one.
+        self._longest_fade = parameters.hold_time / hold if hold else math.inf
+
+    def score(self, step: Step, outlook: Array, seconds_ahead: float, drops_blips: bool) -> Array:
+        # A slow fall waits for the score to come back. Looking ahead does that better.
+        fall_time = self._parameters.fall_time - self._parameters.foresight * seconds_ahead
+        kept = math.exp(-step.seconds / fall_time) if fall_time > 0 else 0.0
+        # A frame with no detections at all may be one on which the detector was not run.
+        fading = min(step.seconds, self._longest_fade) if len(step.found) else 0.0
+        last, self._standings = self._standings, np.zeros(len(outlook), _STANDING)
+        _settle(
+            *(self._standings, last, step.parents, outlook, step.found.scores),
+            *(kept, math.exp(-fading / self._parameters.fade_time), drops_blips),
+        )
+        return self._standings["score"].copy()
+
+
 @kernel
 def look_ahead(outlook: Array, objects: Array, later: Array, rows: Array) -> None:
     """Add one following frame, in which each of the objects has one of the `rows`, or -1."""
@@ -46,24 +72,22 @@ def look_ahead(outlook: Array, objects: Array, later: Array, rows: Array) -> Non
 
 
 @kernel
-def settle_scores(
+def _settle(
     standings: Array,
     last: Array,
     parents: Array,
-    objects: Array,
     outlook: Array,
     found_scores: Array,
     kept: float,
     kept_if_missed: float,
-    looks_ahead: bool,
+    drops_blips: bool,
 ) -> None:
     """Fill in the objects' standings from the last frame's.
 
     `kept` is the share that remains of a score's lead over its detection, and `kept_if_missed` the
-    share that remains of the score of an object that was not detected. With `looks_ahead`, an object
-    that is seen only once will not be shown.
+    share that remains of the score of an object that was not detected.
     """
-    for row in range(len(objects)):
+    for row in range(len(standings)):
         if parents[row] >= 0:
             standings[row] = last[parents[row]]
         own, ahead = standings[row], outlook[row]
@@ -79,7 +103,7 @@ def settle_scores(
             due = min(found, max(own.earned, own.low_debt, ahead.next))
             own.score = max(fallen, bridge, due)
         own.earned = own.score
-        paid = 0.0 if looks_ahead and parents[row] < 0 and not ahead.detections else own.score
+        paid = 0.0 if drops_blips and parents[row] < 0 and not ahead.detections else own.score
         own.high_debt, own.low_debt = _debts(own.high_debt, own.low_debt, found, paid)
 
 

@@ -50,13 +50,14 @@ class VideoStabilizer:
     def __init__(self, hold: int | None = None, delay: int = 0, strength: float = 1.0) -> None:
         given = {"hold": hold, "delay": delay, "strength": strength}
         options = filled(StabilizerOptions, given, "VideoStabilizer")
-        self._hold, self.hold = options["hold"], options["hold"] or 0
-        self.delay, self.strength = options["delay"], options["strength"]
+        self.hold: int | None = options["hold"]
+        self.delay: int = options["delay"]
+        self.strength: float = options["strength"]
         self.reset()
 
     def reset(self) -> None:
         """Start a new video. Frames that are still waiting because of the delay are discarded."""
-        timeline = partial(Timeline, self._hold, self.delay, self.strength)
+        timeline = partial(Timeline, self.hold, self.delay, self.strength)
         self._shots, self._forms = Shots(timeline, self.delay, self.strength), FormReader()
         self._waiting: deque[Restore] = deque()
         self._time: float | None = None
@@ -178,7 +179,8 @@ def _checked_time(time: Any, last: float | None) -> float | None:
     seconds: float = between()("time", time)
     if last is not None and seconds < last:
         raise InputError(
-            f"time must not go backwards; got {seconds} after {last}. Call reset() to start a new video"
+            f"time must not go backwards; got {seconds} after {last}. Call reset() to start a new"
+            " video"
         )
     return seconds
 

@@ -35,8 +35,8 @@ class Timeline:
         first_id: int = 0,
         parameters: Parameters = PARAMETERS,
     ) -> None:
-        self._tracker = Tracker(hold or 0, delay, strength, first_id, parameters)
-        self._display = Display(hold, min(strength, 1.0), parameters)
+        self._tracker = Tracker(hold or 0, delay, first_id, parameters)
+        self._display = Display(hold, strength, parameters)
         self._waiting: deque[_Waiting] = deque()
         self._clock, self._given_ids = Clock(), False
 
@@ -94,8 +94,7 @@ def _follow(first: Step, later: list[Step]) -> list[Array]:
 @kernel
 def _to_children(rows: Array, parents: Array, count: int) -> bool:
     """Replace rows of a frame of `count` objects by those in the next. False if none is left."""
-    children, any_left = np.empty(count, np.int64), False
-    children[:] = -1
+    children, any_left = np.full(count, -1), False
     for child, parent in enumerate(parents):
         if parent >= 0:
             children[parent] = child

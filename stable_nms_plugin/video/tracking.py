@@ -28,15 +28,11 @@ class Step(NamedTuple):
 class Tracker:
     """Links each frame's detections to the objects that it remembers, and updates them."""
 
-    def __init__(
-        self, hold: int, delay: int, strength: float, first_id: int, parameters: Parameters
-    ) -> None:
+    def __init__(self, hold: int, delay: int, first_id: int, parameters: Parameters) -> None:
         self._parameters = parameters
-        self._roster = Roster(max(hold, min(delay, 15), 2), first_id, parameters)
+        self._roster = Roster(hold, delay, first_id, parameters)
         tolerances = np.repeat([parameters.centre_tolerance, parameters.size_tolerance], 2)
-        # Looking ahead removes the lag of the smooth models, so they can be trusted further.
-        tolerances *= strength * (1 + parameters.delay_tolerance * min(delay, 5))
-        self._boxes = FilterBank(tolerances, parameters.calm * strength, parameters)
+        self._boxes = FilterBank(tolerances, parameters.calm, parameters)
 
     def step(self, found: Detections, ids: Array | None, seconds: float) -> Step:
         roster, last = self._roster, self._boxes.last
@@ -74,7 +70,7 @@ class Tracker:
     def _without_jumps(
         self, parents: Array, ways: Array, measured: Measured, forecasts: Array
     ) -> Array:
-        """`parents`, but -1 where an object is not near its forecast, so that its filters restart."""
+        """`parents`, but -1 where an object is far from its forecast, to restart its filters."""
         (rows,) = np.nonzero(parents[: len(ways)] >= 0)
         misses = abs(measured.values[rows] - forecasts[parents[rows]]) / measured.scales[rows]
         continued = parents.copy()

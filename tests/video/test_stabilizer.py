@@ -139,7 +139,7 @@ def test_only_the_default_holds_a_hidden_object_for_longer(hold, frames):
     behind = beside_the_scene([220, 130, 250, 190], 0.5)
     results = play([behind] * 10 + [SCENE] * 12, hold=hold)
     assert sum(-1 in steady.indices for steady in results) == frames
-    assert results[10].scores[3] < 0.5
+    assert 0.3 < results[10].scores[3] < 0.5
 
 
 @pytest.mark.parametrize(("delay", "shown"), [(0, 1), (1, 0), (5, 0)])

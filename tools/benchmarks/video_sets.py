@@ -5,6 +5,7 @@ import os
 import pickle
 import tarfile
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -18,38 +19,29 @@ from stable_nms_plugin.pipeline.settings import parse_settings
 
 DATA = Path(os.environ.get("STABLE_NMS_DATA", "data"))
 CACHE = Path(__file__).resolve().parents[2] / "work_dirs/video"
+#: The sets on which constants are chosen, each with the score threshold that suits its detector.
 THRESHOLDS = {
     "mot17-yolox": 0.5,
     "people-frcnn": 0.7,
     "people-nano": 0.5,
     "dance-yolox": 0.5,
     "kitti-pointrcnn": 0.5,
-    "camera-smooth": 0.3,
-    "camera-abrupt": 0.3,
 }
-REAL = [name for name in THRESHOLDS if not name.startswith("camera")]
-CLIPS = ["MOT16-11", "PETS09-S2L1", "TUD-Campus"]
-#: YOLOv8n's detections on the clips that have both pixels and labels. They tune nothing.
-SMALL_DETECTOR, SMALL_THRESHOLDS = "people-yolov8n", (0.25, 0.4, 0.6)
-# Images of the COCO sample. Those numbered 0, 6, 12 and so on, under a smooth camera, tuned us.
-_IMAGES = {"smooth": range(3, 127, 6), "abrupt": range(0, 127, 9)}
+#: YOLOv8n's detections on the clips that have both pixels and labels.
+SMALL_DETECTOR, CLIPS = "people-yolov8n", ["MOT16-11", "PETS09-S2L1", "TUD-Campus"]
+SMALL_THRESHOLDS = 0.25, 0.4, 0.6
 
 Video = list[Frame]
 
 
+@cache
 def load_set(name: str) -> list[Video]:
     """The set with this name. It is read, or detected, only the first time."""
     file = CACHE / f"{name}-timed.pickle"
     if not file.exists():
         CACHE.mkdir(parents=True, exist_ok=True)
-        file.write_bytes(pickle.dumps(_make(name)))
+        file.write_bytes(pickle.dumps(_small_detector() if name == SMALL_DETECTOR else _real(name)))
     return pickle.loads(file.read_bytes())
-
-
-def _make(name: str) -> list[Video]:
-    if name == SMALL_DETECTOR:
-        return _small_detector()
-    return _real(name) if name in REAL else _camera_paths(name.removeprefix("camera-"))
 
 
 def _real(name: str) -> list[Video]:
@@ -87,22 +79,4 @@ def _small_detector() -> list[Video]:
             for frame, pixels in zip(video, VideoFile(DATA / f"video/{clip}.mp4").frames())
         ]
         for clip, video in zip(CLIPS, load_set("people-nano"))
-    ]
-
-
-def _camera_paths(camera: str) -> list[Video]:
-    """YOLOX-nano with the setting `stable`, on still images under a moving camera."""
-    from harness import yolox
-
-    from stable_nms_plugin.engine.footage import Footage, Motion
-
-    detector, settings = yolox(), parse_settings("stable")
-    dataset = read_dataset(DATA / "coco").labelled_as(detector.classes)
-    footage = Footage(dataset, Motion(camera=camera), _IMAGES[camera])
-    return [
-        [
-            Frame(number, index, frame.truth, detector.detect(pixels, settings)[0])
-            for index, (pixels, frame) in footage.frames(number, skip=lambda index: False)
-        ]
-        for number in footage.numbers
     ]
