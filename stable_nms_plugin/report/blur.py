@@ -10,7 +10,7 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from ..core.boxes import Array, size_of
+from ..core.boxes import Array, area, size_of
 from ..core.detections import Detections
 from ..core.frames import Frame
 from ..core.masks import mask_on_grid
@@ -21,7 +21,7 @@ Item = TypeVar("Item")
 
 _CELLS = 3  # along the longer side of a box with its margin
 _SAMPLES = 16  # along a cell's side, which is enough for its mean
-_MARGIN_STEPS = 6  # a mask is grown on a grid with this many points across its margin
+_MASK_STEPS = 64  # a mask is grown on a grid with about this many points across its box
 
 
 class Blurring(Generic[Item]):
@@ -68,10 +68,11 @@ def hide(pixels: Array, covers: Iterable[Cover]) -> Array:
             continue
         # The cell's size comes from the whole region, even if the picture shows only a part.
         smooth = _smoothed(window, max(*(wide[2:] - wide[:2]), 8 * _CELLS) / _CELLS)
-        if cover.mask is None:
+        inside = _grown_mask(cover, left, top, right, bottom)
+        if inside is None:
             window[:] = smooth
         else:
-            opencv().copyTo(smooth, _grown_mask(cover, left, top, right, bottom), window)
+            opencv().copyTo(smooth, inside, window)
     return image
 
 
@@ -82,14 +83,18 @@ def _smoothed(window: Array, cell: float) -> Array:
     return cv2.resize(means, size_of(window), interpolation=cv2.INTER_LINEAR)
 
 
-def _grown_mask(cover: Cover, left: int, top: int, right: int, bottom: int) -> Array:
-    """Which pixels of the window lie within the margin of the mask."""
-    assert cover.mask is not None
-    cv2, step = opencv(), cover.margin / _MARGIN_STEPS
+def _grown_mask(cover: Cover, left: int, top: int, right: int, bottom: int) -> Array | None:
+    """Which pixels of the window lie within the margin of the mask, if it has any pixels there."""
+    if cover.mask is None:
+        return None
+    cv2, step = opencv(), max(math.sqrt(area(cover.box)) / _MASK_STEPS, 1)
     xs, ys = (
         np.linspace(low, high, 2 * math.ceil((high - low) / step) + 1)[1::2]
         for low, high in [(left, right), (top, bottom)]
     )
-    inside = np.ascontiguousarray(mask_on_grid(cover.mask, cover.box, xs, ys)).view(np.uint8)
-    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * _MARGIN_STEPS + 1,) * 2)
-    return cv2.resize(cv2.dilate(inside, disc), (right - left, bottom - top))
+    inside = mask_on_grid(cover.mask, cover.box, xs, ys)
+    if not inside.any():
+        return None
+    distances = cv2.distanceTransform((~inside).astype(np.uint8, order="C"), cv2.DIST_L2, 5)
+    near = cv2.resize(distances * step, (right - left, bottom - top)) <= cover.margin
+    return near.view(np.uint8)

@@ -1,11 +1,13 @@
 """Which parts of each frame to hide, so that an object stays hidden when the detector misses it.
 
 Every detection is covered, with a margin. One that the next frame lacks is carried on along the
-optical flow, and one that the previous frame lacks is carried back, with a margin that widens.
+optical flow, and one that the previous frame lacks is carried back. Unless the detection is
+doubtful, its margin widens on the way.
 """
 
 from collections import deque
 from dataclasses import dataclass, replace
+from itertools import repeat
 from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -51,6 +53,7 @@ class _Carried(Rows):
     """Boxes on their way from the frame in which they were detected, at the time `seen`."""
 
     boxes: Array
+    masks: Array  # of objects: each box's mask, or None
     sightings: Array  # how many sure detections the object has had
     seen: Array
     steps: Array
@@ -61,7 +64,10 @@ class _Carried(Rows):
         zeros = np.zeros(len(found))
         sightings = (found.scores >= _SURE).astype(int)
         boxes = found.boxes.astype(float)
-        return cls(boxes, sightings, zeros + time, zeros, _MARGIN * _size(boxes))
+        masks = np.fromiter(
+            found.masks if "masks" in found.fields else repeat(None), object, len(found)
+        )
+        return cls(boxes, masks, sightings, zeros + time, zeros, _MARGIN * _size(boxes))
 
     def moved(self, start: GreyFrame, end: GreyFrame) -> "_Carried":
         """The boxes in the neighbouring frame, without those that have left the picture."""
@@ -71,7 +77,8 @@ class _Carried(Rows):
         distance = np.hypot(*(centre(boxes) - centre(self.boxes)).T)
         size = _size(boxes)
         widest = np.clip(_WIDEST_IN_PICTURE * max(end.size), *np.outer(_WIDEST, size))
-        margins = np.minimum(self.margins + _WIDENING * size + _SLIP * distance, widest)
+        widening = np.where(self.sightings > 0, _WIDENING * size + _SLIP * distance, 0)
+        margins = np.minimum(self.margins + widening, widest)
         moved = replace(self, boxes=boxes, steps=self.steps + 1, margins=margins)
         return moved[area(clip_to(_grown(boxes, margins), end.size)) > 0]
 
@@ -81,7 +88,7 @@ class _Carried(Rows):
         return self[in_time | (self.steps <= _FEWEST_FRAMES)]
 
     def covers(self) -> list[Cover]:
-        return list(map(Cover, self.boxes, self.margins.tolist()))
+        return list(map(Cover, self.boxes, self.margins.tolist(), self.masks))
 
 
 @dataclass(frozen=True)
@@ -111,8 +118,8 @@ class Covering(Generic[Item]):
         self, item: Item, frame: Frame, raw: Detections, image: GreyFrame
     ) -> list[tuple[Item, Covered]]:
         time = frame.index / DEFAULT_RATE if frame.time is None else frame.time
-        raw, steady = (self._usable(found) for found in (raw, frame.detections))
-        now = _Waiting(item, time, image, _Carried.of(raw, time), _covers(raw) + _covers(steady))
+        found, steady = (_Carried.of(self._usable(one), time) for one in (raw, frame.detections))
+        now = _Waiting(item, time, image, found, found.covers() + steady.covers())
         ready = self.flush() if image.cut else []
         if self._waiting:
             self._carry_backwards(now)
@@ -162,15 +169,6 @@ class Covering(Generic[Item]):
     def _release(self) -> tuple[Item, Covered]:
         first = self._waiting.popleft()
         return first.item, Covered(first.image.pixels, first.covers)
-
-
-def _covers(found: Detections) -> list[Cover]:
-    masks = found.masks if "masks" in found.fields else [None] * len(found)
-    margins = (_MARGIN * _size(found.boxes)).tolist()
-    return [
-        Cover(box, margin, mask if mask is not None and (mask > 0.5).any() else None)
-        for box, margin, mask in zip(found.boxes.astype(float), margins, masks)
-    ]
 
 
 def _stands_for(carried: Array, detected: Array) -> Array:
