@@ -6,12 +6,14 @@ import numpy as np
 
 from ..core.detections import Detections
 from ..core.errors import InputError
+from ..core.frames import Frame
 from ..pipeline.detector import Detector
 from ..pipeline.settings import MethodSpec, Setting
 from ..video.driver import Driver
 from ..video.schedule import Every, Schedule
 from .classes import Labels, chosen_labels, with_labels
 from .options import SHOWN_CONFIDENCE, SteadyOptions
+from .stabilise import steadied
 from .stream import StreamFrame
 
 
@@ -62,6 +64,11 @@ class Job:
 
     def driver(self) -> Driver[StreamFrame]:
         return Driver(self.setting.stabilizer_options, self.every)
+
+    def warm_up(self) -> None:
+        """Load the stabiliser's kernels, so that a camera's first frames need not wait for that."""
+        found = Detections([[0.0, 0, 8, 8]], [1.0])
+        steadied([Frame(0, index, None, found, size=(9, 9)) for index in range(3)], self.setting)
 
     def shown(self, found: Detections) -> Detections:
         """The detections that are drawn and measured."""

@@ -145,6 +145,8 @@ class Runner:
         detect = DetectorLoop(job.detector, self._settings, cache, self._floors, not is_sure)
         driver, keep, measures = job.driver(), Keeper(job), BeforeAndAfter(job)
         stabilise = Stabilise({0: (-1, driver)})
+        if live:
+            job.warm_up()
         # A worker that was given up for lost may still be writing to the folder of its own try.
         task.folder.mkdir(exist_ok=True)
         own = Path(tempfile.mkdtemp(dir=task.folder))
