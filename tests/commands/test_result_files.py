@@ -1,4 +1,6 @@
 import json
+import re
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -6,6 +8,7 @@ import pytest
 from stable_nms_plugin.core.detections import Detections
 from stable_nms_plugin.core.errors import InputError
 from stable_nms_plugin.engine.result_files import read_result_files
+from stable_nms_plugin.io.media.video import VideoFile, write_video
 from stable_nms_plugin.measures import accuracy, stability
 from stable_nms_plugin.measures.stability import Scoring
 from stable_nms_plugin.measures.video import lag
@@ -179,13 +182,26 @@ def test_results_that_leave_nothing_to_score_say_why(tmp_path):
 
 
 @pytest.mark.slow
-def test_the_page_on_result_files(data, tmp_path, monkeypatch):
+def test_the_page_on_result_files(data, tmp_path, monkeypatch, capsys):
+    pytest.importorskip("onnxruntime")
     monkeypatch.chdir(tmp_path)
+    frames = VideoFile(data / "video/TUD-Campus.mp4").frames()
+    write_video(tmp_path / "clip.mp4", islice(frames, 6), 25)
+    (tmp_path / "yolov8n-seg.onnx").symlink_to(data / "weights/yolov8n-seg.onnx")
     for name in ("gt/gt.txt", "results.txt"):
         lines = (data / "mot/MOT16-11" / name).read_text().splitlines(True)
         start = "".join(line for line in lines if int(line.split(",")[0]) <= 200)
         saved(tmp_path / "data/MOT16-11" / name, start)
-    follow("result-files.md", monkeypatch)
+    follow("result-files.md", monkeypatch, {"patience=10": "patience=0.5"})
+    printed = capsys.readouterr().out
+    assert re.search(r"^1 +person +0.20* ", printed, re.M) and re.search(
+        r"^0.2 [3-9]$", printed, re.M
+    )
+    runs, _ = runs_of(
+        None, *(tmp_path / f"people/detections.{end}" for end in ("csv", "xml", "jsonl"))
+    )
+    boxes = [[sorted(frame.detections.boxes.tolist()) for frame in frames] for frames in runs]
+    assert boxes[0] == boxes[1] == boxes[2] and len(boxes[0]) == 6
     scored, unlabelled = (
         json.loads((tmp_path / name / "results.json").read_text())["runs"]
         for name in ("scored", "unlabelled")

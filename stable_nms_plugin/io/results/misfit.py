@@ -1,6 +1,7 @@
 """Name the likely cause when detections would fit their labels far better if read another way."""
 
 from collections.abc import Callable, Iterator, Sequence
+from operator import itemgetter
 
 import numpy as np
 
@@ -11,7 +12,9 @@ from ...core.overlap import overlaps
 from ..syntax import origins
 
 _SAMPLE_FRAMES, _JOIN_FRAMES, _JOIN_RIVALS = 200, 20, 300
-_GOOD_FIT, _POOR_FIT, _LEAST_GAIN = 0.6, 0.4, 0.03
+_SAME_OBJECT, _LEAST_GAIN = 0.5, 0.02
+# The share of the boxes that must find a label. Among many other images, some do so by chance.
+_SOME, _MOST = 0.25, 0.75
 _HEADER = "If the file is a table, start it with a header such as frame,id,{},score"
 
 
@@ -44,6 +47,8 @@ _SHIFTS = {
     -1: "one frame earlier, so either the two do not count frames from the same number, or the"
     " boxes trail their objects",
 }
+_OTHER_CLASSES = "if classes are ignored, so the two probably do not number their classes alike"
+_OTHER_JOIN = "in other images or videos, so their ids or names probably differ from the labels'"
 
 
 def likely_misfit(frames: Sequence[Frame], name: str, conventions: bool = True) -> str | None:
@@ -55,69 +60,68 @@ def likely_misfit(frames: Sequence[Frame], name: str, conventions: bool = True) 
     labels = {(f.sequence, f.index): f.truth for f in frames if f.truth}
     found = [frame for frame in frames if len(frame.detections)]
     found = found[:: len(found) // _SAMPLE_FRAMES + 1]
-    sample = [(f.detections.by_score(), f.sequence, f.index) for f in found]
+    # Only the best boxes count, and no more of them than there are labels.
+    sample = [
+        (f.detections.by_score()[: max(len(f.truth or ()), 1)], f.sequence, f.index) for f in found
+    ]
+
+    if not sample:
+        return None
 
     def fits(change: Callable[[Array], Array] = np.asarray, shift: int = 0) -> Array:
-        return np.array(
+        return np.concatenate(
             [_fit(change(d.boxes), d.labels, labels.get((s, n + shift))) for d, s, n in sample]
         )
 
-    def readings() -> Iterator[tuple[str, Array]]:
-        yield from ((cause, fits(shift=shift)) for shift, cause in _SHIFTS.items())
+    def readings() -> Iterator[tuple[str, Array, float]]:
+        yield from ((cause, fits(shift=shift), _SOME) for shift, cause in _SHIFTS.items())
         if conventions:
-            yield from ((cause, fits(change)) for cause, change in _CONVENTIONS.items())
+            yield from ((cause, fits(change), _SOME) for cause, change in _CONVENTIONS.items())
+        if np.mean(own >= _SAME_OBJECT) < _SOME:
+            if conventions:
+                any_class = [_fit(d.boxes, None, labels.get((s, n))) for d, s, n in sample]
+                yield _OTHER_CLASSES, np.concatenate(any_class), _MOST
+            yield _OTHER_JOIN, np.concatenate(list(_fits_elsewhere(sample, labels))), _MOST
 
     own = fits()
-    better = [(*gain, cause) for cause, other in readings() if (gain := _gain(own, other))]
-    if not better and np.isfinite(own).any() and np.nanmean(own) < _POOR_FIT:
-        better = [
-            (*gain, cause)
-            for cause, other in _other_pairings(sample, labels, conventions)
-            if (gain := _gain(own, other))
-        ]
-    if not better:
+    gains = ((_gain(own, other, share), cause) for cause, other, share in readings())
+    if not (better := [(*gain, cause) for gain, cause in gains if gain]):
         return None
-    after, before, cause = max(better)
+    _, after, before, cause = max(better, key=itemgetter(0))
     return (
         f"The boxes of {name} would fit the labels far better (a mean IoU of {after:.2f} instead of"
         f" {before:.2f}) {cause}."
     )
 
 
-def _other_pairings(
-    sample: list[tuple[Detections, int, int]], labels: dict[tuple[int, int], Truth], classes: bool
-) -> Iterator[tuple[str, Array]]:
-    if classes:
-        yield (
-            "if classes are ignored, so the two probably do not number their classes alike",
-            np.array([_fit(d.boxes, None, labels.get((s, n))) for d, s, n in sample]),
-        )
-    best = np.full(len(sample), np.nan)
-    sequences = sorted({sequence for sequence, _ in labels})
-    for row in range(0, len(sample), len(sample) // _JOIN_FRAMES + 1):
-        found, own, index = sample[row]
-        rivals = sorted(sequences, key=lambda other: abs(other - own))[:_JOIN_RIVALS]
-        best[row] = np.fmax.reduce(
-            [_fit(found.boxes, found.labels, labels.get((other, index))) for other in rivals]
-        )
-    yield "in other images or videos, so their ids or names probably differ from the labels'", best
+def _fits_elsewhere(
+    sample: list[tuple[Detections, int, int]], labels: dict[tuple[int, int], Truth]
+) -> Iterator[Array]:
+    """For some frames, the fit in the image or video that suits them best, and for the rest NaN."""
+    sequences = {sequence for sequence, _ in labels}
+    for row, (found, own, index) in enumerate(sample):
+        tried = row % (len(sample) // _JOIN_FRAMES + 1) == 0
+        rivals = sorted(sequences, key=lambda other: abs(other - own)) if tried else []
+        truths = filter(None, (labels.get((other, index)) for other in rivals[:_JOIN_RIVALS]))
+        fits = (_fit(found.boxes, found.labels, truth) for truth in truths)
+        yield max(fits, key=np.sum, default=np.full(len(found), np.nan))
 
 
-def _fit(boxes: Array, classes: Array | None, truth: Truth | None) -> float:
-    """The mean of the highest IoU of the best boxes, of which as many count as there are labels."""
+def _fit(boxes: Array, classes: Array | None, truth: Truth | None) -> Array:
+    """The highest IoU of each box, or NaN in a frame that has no labels."""
     if not truth:
-        return np.nan
-    best = slice(len(truth))
-    found = Truth.of(boxes[best], None if classes is None else classes[best])
-    return float(overlaps(found, Truth.of(truth.boxes) if classes is None else truth).max(1).mean())
+        return np.full(len(boxes), np.nan)
+    labelled = Truth.of(truth.boxes) if classes is None else truth
+    return overlaps(Truth.of(boxes, classes), labelled).max(1)
 
 
-def _gain(own: Array, other: Array) -> tuple[float, float] | None:
-    """The mean fit in the other reading and in the present one, if the other is far better."""
-    both = np.isfinite(other)
-    own, other = np.nan_to_num(own[both]), other[both]
-    if not len(own) or other.mean() < max(_GOOD_FIT, own.mean() + _LEAST_GAIN):
+def _gain(own: Array, other: Array, share: float) -> tuple[float, float, float] | None:
+    """If the other reading is far better: its total gain, its mean fit, and the present one."""
+    own, other = np.nan_to_num(own[np.isfinite(other)]), other[np.isfinite(other)]
+    if not len(other) or np.mean(other >= _SAME_OBJECT) < share:
         return None
-    gain, left = other - own, (1 - other.mean()) / (1 - own.mean())
-    steadily = len(gain) >= 20 and gain.mean() > 4 * gain.std() / np.sqrt(len(gain))
-    return (other.mean(), own.mean()) if left < (0.8 if steadily else 0.3) else None
+    found = np.maximum(own, other) >= _SAME_OBJECT  # false boxes fit in no reading
+    gain, before, after = (other - own)[found], own[found].mean(), other[found].mean()
+    steadily = len(gain) >= 50 and gain.mean() > 5 * gain.std() / np.sqrt(len(gain))
+    far_better = gain.mean() > max(_LEAST_GAIN, (1 - before) * (0.12 if steadily else 0.6))
+    return (gain.mean() * found.mean(), after, before) if far_better else None

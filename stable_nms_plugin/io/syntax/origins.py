@@ -22,3 +22,5 @@ CSV = Origin(frame=1, pixel=0)
 JSONL = Origin(frame=1, pixel=0)
 #: The files of Ultralytics' `save_txt`, whose boxes are fractions of the picture's size.
 YOLO = Origin(frame=1, pixel=0)
+#: PASCAL VOC labels only stills.
+VOC = Origin(frame=0, pixel=1)
