@@ -11,10 +11,10 @@ import numpy as np
 from ..core.errors import InputError
 from ..core.fingerprints import digest
 from ..core.frames import Frame, by_sequence
-from ..engine.classes import Labels, chosen_labels, with_labels
+from ..engine.classes import chosen_labels
 from ..engine.in_memory import IN_MEMORY, results_in_memory
 from ..engine.options import ScoreOptions
-from ..engine.result_files import ResultFiles, read_result_files
+from ..engine.result_files import ResultFiles, chosen_frames, read_result_files
 from ..measures.stability import Scoring
 from .record import Record, Steadying, provenance
 from .shakiest import shakiest_object
@@ -31,7 +31,7 @@ class Scored:
     def __init__(
         self, detections: object, truth: object, scoring: Scoring, options: ScoreOptions
     ) -> None:
-        size, only = options.get("size"), options["only"]
+        size, only = options["size"], options["only"]
         self._scoring, self._choices = scoring, (size, only)
         if isinstance(detections, str | os.PathLike):
             detections = [detections]
@@ -52,7 +52,9 @@ class Scored:
             if size:
                 raise InputError("size can't take effect on detections in memory")
             given = results_in_memory(named, truth, scoring)  # type: ignore[arg-type]
-            self._given, self._path = _only(given, chosen_labels(only, given.classes)), IN_MEMORY
+            kept = chosen_labels(only, given.classes)
+            runs = [(name, chosen_frames(frames, kept)) for name, frames in given.runs]
+            self._given, self._path = replace(given, runs=runs), IN_MEMORY
             self._inputs = []
             found = (one for frames in named.values() for one in frames)
             self._contents = [*named, *(c for one in found for c in (one.boxes, one.scores))]
@@ -117,14 +119,6 @@ def _measure(given: ResultFiles, scoring: Scoring, path: str, fingerprint: str) 
         first, shown = next(iter(openings.values())), openings[record["shown"]]
         record["shakiest"] = shakiest_object(first, shown, record["confidence"])
     return record
-
-
-def _only(given: ResultFiles, labels: Labels) -> ResultFiles:
-    def kept(frame: Frame) -> Frame:
-        truth = None if frame.truth is None else with_labels(frame.truth, labels)
-        return replace(frame, truth=truth, detections=with_labels(frame.detections, labels))
-
-    return replace(given, runs=[(name, list(map(kept, frames))) for name, frames in given.runs])
 
 
 def _opening_length(frames: list[Frame]) -> int:

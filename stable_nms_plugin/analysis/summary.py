@@ -14,7 +14,7 @@ from ..measures.harm import EdgeErrors
 from ..measures.hiding import BaselineTracks
 from ..measures.shapes import mask_jitter
 from ..measures.stability import Scoring, headline, numbers, summarise
-from ..measures.trajectories import Trajectories, trace
+from ..measures.trajectories import Sighting, Trajectories, trace
 from ..measures.unlabelled import link_warped, summarise_tracks, view_pairs
 from ..measures.video import video_steadiness
 from .curves import detection_curves, repeatability_curves, sweep_curves
@@ -169,12 +169,18 @@ class _Measurer:
     ) -> None:
         run, scoring, material = measured.run, self._scoring, self._material
         at_confidence, errors = replace(scoring, score_threshold=self._floor), EdgeErrors()
-        confident = levels = at_confidence.trace(frames, errors.add if material.is_filmed else None)
-        if scoring.score_threshold is None and any(
+        matched = MatchedDetections(frames, empty=True)
+        has_weak_boxes = scoring.score_threshold is None and any(
             (frame.detections.scores < self._floor).any() for frame in frames
-        ):
-            levels = scoring.trace(frames)
-        matched = MatchedDetections(frames, scoring.score_threshold)
+        )
+
+        def watch(sighting: Sighting) -> None:
+            matched.add(sighting.frame, sighting.detections)
+            if not has_weak_boxes:
+                errors.add(sighting)
+
+        levels = scoring.trace(frames, watch)
+        confident = at_confidence.trace(frames, errors.add) if has_weak_boxes else levels
         run["accuracy"], run["curves"] = (
             matched.figures(),
             detection_curves(matched, classes, self._floor),

@@ -9,9 +9,9 @@ from .record import Decision, Outcome, Run, Tuning, error_name, figure, leading_
 LIMITS = {
     "AP": 0.005,
     "recall": 0.01,
-    "precision": 0.03,
+    "precision": 0.05,
     "late": 0.05,
-    "lost": 0.03,
+    "lost": 0.04,
     "late_tracks": 0.1,
     "added": 0.05,
     "lag": 0.5,

@@ -58,7 +58,7 @@ class Figures:
     stray: float | None
     """The furthest that an edge moved from its confident detection, in box sizes."""
     brief: float | None
-    """The share of the baseline's boxes that are dropped and were brief, so probably false."""
+    """The share of the baseline's boxes that are dropped and were brief, so often false."""
     lost: float | None
     """The share of the baseline's boxes that are dropped from objects that last."""
     late_tracks: float | None

@@ -63,7 +63,9 @@ def print_results(record: "Record", folder: Path, more_files: Sequence[str] = ()
     for line in warnings(record)[:_WARNINGS_PRINTED]:
         say(line, "yellow")
     say(f"\n{subject(record)}", "dim")
-    for table in leading_tables(record):
+    for place, table in enumerate(leading_tables(record)):
+        if place:
+            say(table.title, "dim")
         _print_table(table)
     say(rule(record), "dim")
     if snippet := record.get("snippet"):

@@ -4,12 +4,15 @@ They are computed here because a bootstrap needs AP under a weight for each imag
 for each setting, and pycocotools can only start again from the boxes.
 """
 
+from collections import Counter
 from collections.abc import Sequence
+from functools import cached_property
 from typing import TypedDict, cast
 
 import numpy as np
 
 from ..core.boxes import Array, area
+from ..core.detections import Detections
 from ..core.frames import Frame, Role
 from ..core.jit import kernel
 from ..core.overlap import overlaps
@@ -58,12 +61,25 @@ def accuracy(frames: Sequence[Frame], score_threshold: float | None = None) -> A
 class MatchedDetections:
     """Whether each detection is right, for every IoU threshold and range of sizes."""
 
-    def __init__(self, frames: Sequence[Frame], score_threshold: float | None = None) -> None:
-        groups: dict[int, list[Frame]] = {}
-        for frame in sorted(frames, key=lambda f: (f.group, f.sequence, f.index)):
-            groups.setdefault(frame.group, []).append(frame)
-        self.groups = [_Group(group, score_threshold) for group in groups.values()]
+    def __init__(
+        self, frames: Sequence[Frame], score_threshold: float | None = None, empty: bool = False
+    ) -> None:
+        """With `empty`, the caller gives each frame to `add`, in order of time."""
+        most: Counter[int] = Counter()
+        for frame in frames:
+            most[frame.group] += len(frame.detections)
+        self._rows = {group: _Rows(most[group]) for group in sorted(most)}
         self.sequences = max((frame.sequence for frame in frames), default=0) + 1
+        for frame in [] if empty else sorted(frames, key=lambda f: (f.sequence, f.index)):
+            self.add(frame, contenders(frame, score_threshold))
+
+    def add(self, frame: Frame, detections: Detections) -> None:
+        """`detections` are the frame's `contenders`."""
+        self._rows[frame.group].add(frame, detections)
+
+    @cached_property
+    def groups(self) -> list["_Group"]:
+        return list(map(_Group, self._rows.values()))
 
     def figures(self) -> Accuracy:
         each = [group.figures(np.ones(self.sequences)) for group in self.groups]
@@ -86,44 +102,49 @@ class MatchedDetections:
         return scores, labels, correct, objects
 
 
-class _Group:
-    """The detections of some frames, sorted by label and then by falling score.
+class _Rows:
+    """The detections of some frames, as they arrive.
 
     `verdicts[size, _HIT or _EXCUSED, detection]` has one bit for each IoU threshold. The columns
     are filled in place and have narrow types, because a data set can have millions of rows.
     """
 
-    def __init__(self, frames: list[Frame], score_threshold: float | None) -> None:
-        most = sum(len(frame.detections) for frame in frames)
-        scores, ranks = np.empty(most), np.empty(most, np.uint8)
-        labels, sequences = np.empty(most, np.int32), np.empty(most, np.int32)
-        verdicts = np.empty((len(_RANGES), 2, most), np.uint16)
-        labelled, end = [], 0
-        for frame in frames:
-            detections = contenders(frame, score_threshold)
-            truth = frame.labelled[np.flatnonzero(frame.labelled.roles <= Role.CROWD.value)]
-            crowd = truth.roles == Role.CROWD.value
-            counts = _in_ranges(truth.areas) & (truth.roles == Role.OBJECT.value)
-            in_range = _in_ranges(area(detections.boxes))
-            rows = slice(end, end := end + len(detections))
-            verdicts[..., rows] = _judge(
-                overlaps(detections, truth, crowd), in_range, counts, crowd
-            )
-            scores[rows], labels[rows] = detections.scores, detections.labels
-            ranks[rows] = np.minimum(_ranks(labels[rows]), _MOST_DETECTIONS)
-            sequences[rows] = frame.sequence
-            labelled.append((truth.labels.astype(np.int32), counts))
-        order = np.lexsort((-scores[:end], labels[:end]))
-        columns: list[Array] = [scores, labels, ranks, sequences]
-        for column in [*columns, *verdicts.reshape(2 * len(_RANGES), most)]:
+    def __init__(self, most: int) -> None:
+        self.scores, self.ranks = np.empty(most), np.empty(most, np.uint8)
+        self.labels, self.sequences = np.empty(most, np.int32), np.empty(most, np.int32)
+        self.verdicts = np.empty((len(_RANGES), 2, most), np.uint16)
+        self.objects: list[tuple[Array, Array, Array]] = []  # labels, counts and sequences
+        self.end = 0
+
+    def add(self, frame: Frame, detections: Detections) -> None:
+        truth = frame.labelled[np.flatnonzero(frame.labelled.roles <= Role.CROWD.value)]
+        crowd = truth.roles == Role.CROWD.value
+        counts = _in_ranges(truth.areas) & (truth.roles == Role.OBJECT.value)
+        in_range, overlap = _in_ranges(area(detections.boxes)), overlaps(detections, truth, crowd)
+        rows = slice(self.end, self.end + len(detections))
+        self.verdicts[..., rows] = _judge(overlap, in_range, counts, crowd)
+        self.scores[rows], self.labels[rows] = detections.scores, detections.labels
+        self.ranks[rows] = np.minimum(_ranks(self.labels[rows]), _MOST_DETECTIONS)
+        self.sequences[rows], self.end = frame.sequence, rows.stop
+        sequences = np.full(len(truth), frame.sequence, np.int32)
+        self.objects.append((truth.labels.astype(np.int32), counts, sequences))
+
+
+class _Group:
+    """The same rows, sorted in place by label and then by falling score."""
+
+    def __init__(self, rows: _Rows) -> None:
+        end, columns = rows.end, list[Array]([rows.scores, rows.labels, rows.ranks, rows.sequences])
+        order = np.lexsort((-rows.scores[:end], rows.labels[:end]))
+        for column in [*columns, *rows.verdicts.reshape(2 * len(_RANGES), len(rows.scores))]:
             column[:end] = column[order]
         self.scores, self.labels, self.ranks, self.sequences, self.verdicts = (
-            column[..., :end] for column in (*columns, verdicts)
+            column[..., :end] for column in (*columns, rows.verdicts)
         )
-        object_labels, self.object_counts = (np.concatenate(c, -1) for c in zip(*labelled))
-        self.object_sequences = np.repeat(
-            np.array([frame.sequence for frame in frames], np.int32), [len(c) for c, _ in labelled]
+        object_labels, self.object_counts, self.object_sequences = (
+            np.concatenate(parts, -1) for parts in zip(*rows.objects)
         )
+        rows.objects.clear()
         self.classes: Array = np.unique(object_labels)
         self.object_classes = np.searchsorted(self.classes, object_labels).astype(np.int32)
         self.starts: Array = np.searchsorted(self.labels, self.classes, "left")

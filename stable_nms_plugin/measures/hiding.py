@@ -12,7 +12,7 @@ import numpy as np
 from ..core.boxes import Array, extent
 from ..core.detections import Detections
 from ..core.frames import Frame, by_sequence
-from ..core.overlap import overlaps
+from ..core.overlap import assign, overlaps
 from .linking import VideoLinker, confident
 from .trajectories import mean
 
@@ -47,16 +47,19 @@ class BaselineTracks:
     """The baseline's confident boxes, each with its track, in order of frames."""
 
     def __init__(self, frames: Sequence[Frame], score_threshold: float | None) -> None:
-        self._threshold, self._videos = score_threshold, by_sequence(frames)
-        self._frames = [frame for video in self._videos for frame in video]
-        ids = []
-        for number, video in enumerate(self._videos):
+        videos, ids = by_sequence(frames), []
+        self._threshold, self._frames = score_threshold, [f for video in videos for f in video]
+        found = [_classless(self._confident(frame)) for frame in self._frames]
+        for video in videos:
             linker = VideoLinker()
-            ids += [(number << 32) + linker.add(self._confident(frame)) for frame in video]
-        self._steps = np.repeat(np.arange(len(ids)), list(map(len, ids)))
-        _, self._tracks, lengths = np.unique(
-            np.concatenate(ids), return_inverse=True, return_counts=True
-        )
+            ids += [
+                (video[0].sequence << 32) + linker.add(self._confident(frame)) for frame in video
+            ]
+        counts, every = list(map(len, ids)), np.concatenate(ids)
+        self._boxes, self._sequences = Detections.concatenate(found), every >> 32
+        self._starts = np.cumsum([0, *counts])
+        self._steps = np.repeat(np.arange(len(ids)), counts)
+        _, self._tracks, lengths = np.unique(every, return_inverse=True, return_counts=True)
         self._lasting = lengths[self._tracks] >= LASTING
         self._openings = self._first_frames()
 
@@ -79,7 +82,7 @@ class BaselineTracks:
             rows = np.flatnonzero(missing & (self._lasting != brief))
             for row in np.sort(rows[np.unique(self._tracks[rows], return_index=True)[1]])[:most]:
                 frame = self._frames[self._steps[row]]
-                place = row - np.searchsorted(self._steps, self._steps[row])
+                place = row - self._starts[self._steps[row]]
                 chosen.append(Dropped(frame, self._confident(frame)[place], brief))
         return chosen
 
@@ -99,21 +102,27 @@ class BaselineTracks:
         """Each box's offsets in the output, NaN if it is dropped; and the number of boxes added.
 
         Several boxes may share one in the output, since a duplicate that is removed is no loss.
+        But each accounts for only one, or a box that lingers in a crowd would go unnoticed.
         """
         shown = {(f.sequence, f.index): _classless(self._confident(f)) for f in output}
         offsets, added, nothing = [], 0, Detections.none()
-        for video in self._videos:
-            for place, frame in enumerate(video):
-                own = shown.get((frame.sequence, frame.index), nothing)
-                found = _classless(self._confident(frame))
-                overlap = overlaps(found, own)
-                offsets.append(_offsets(found.boxes, own.boxes, overlap))
-                if len(new := own[overlap.max(0, initial=0) < _TRACE_IOU]):
-                    near = video[max(place - _TRACE_SPAN, 0) : place + _TRACE_SPAN + 1]
-                    boxes = np.concatenate([one.detections.boxes for one in near])
-                    traces = overlaps(new, Detections(boxes, np.empty(len(boxes))))
-                    added += int((traces.max(1, initial=0) < _TRACE_IOU).sum())
+        for step, frame in enumerate(self._frames):
+            own = shown.get((frame.sequence, frame.index), nothing)
+            found = self._boxes[self._starts[step] : self._starts[step + 1]]
+            overlap = overlaps(found, own)
+            offsets.append(_offsets(found.boxes, own.boxes, overlap))
+            if len(assign(overlap, _TRACE_IOU)[0]) < len(own):
+                added += len(own) - len(assign(overlaps(self._traces(step), own), _TRACE_IOU)[0])
         return np.concatenate(offsets), added
+
+    def _traces(self, step: int) -> Detections:
+        """A frame's boxes of any score, and the nearest of each track that it only just lacks."""
+        frame, last = self._frames[step], min(step + _TRACE_SPAN + 1, len(self._frames))
+        rows = np.arange(self._starts[max(step - _TRACE_SPAN, 0)], self._starts[last])
+        rows = rows[np.argsort(np.abs(self._steps[rows] - step), kind="stable")]
+        rows = rows[np.unique(self._tracks[rows], return_index=True)[1]]
+        rows = rows[(self._steps[rows] != step) & (self._sequences[rows] == frame.sequence)]
+        return Detections.concatenate([_classless(frame.detections), self._boxes[rows]])
 
 
 def _offsets(boxes: Array, others: Array, overlap: Array) -> Array:

@@ -69,19 +69,22 @@ def shared_rows(*frames: Array) -> list[Array]:
     return [np.intersect1d(ids, shared, True, return_indices=True)[1] for ids in frames]
 
 
-@kernel
 def _closest_first(overlap: Array, threshold: float) -> Array:
     """Each row's column, taking the largest overlaps first. The other rows get new columns."""
-    count, width = overlap.shape
-    flat = overlap.ravel()
+    flat, columns = overlap.ravel(), np.full(len(overlap), -1)
     close = np.flatnonzero(flat >= threshold)
-    columns, taken = np.full(count, -1), np.zeros(width, np.bool_)
-    for pair in close[np.argsort(-flat[close], kind="mergesort")]:
+    _pair_off(close[np.argsort(-flat[close], kind="stable")], np.zeros(overlap.shape[1]), columns)
+    return columns
+
+
+@kernel
+def _pair_off(pairs: Array, taken: Array, columns: Array) -> None:
+    width = len(taken)
+    for pair in pairs:
         row, column = pair // width, pair % width
         if columns[row] < 0 and not taken[column]:
-            columns[row], taken[column] = column, True
-    for row in range(count):
+            columns[row], taken[column] = column, 1
+    for row in range(len(columns)):
         if columns[row] < 0:
             columns[row] = width
             width += 1
-    return columns

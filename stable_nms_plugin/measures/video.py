@@ -216,7 +216,8 @@ def _advance(
     tracks: Array, rows: Array, boxes: Array, weights: Array, started: bool, counts: Array
 ) -> None:
     """Give the tracks at `rows` their next boxes. `started` is false in a video's first frame."""
-    tracks[:, _UNSEEN] += 1
+    for track in tracks:
+        track[_UNSEEN] += 1
     for row, box in zip(rows, boxes):
         track = tracks[row]
         gap = int(track[_UNSEEN]) - 1

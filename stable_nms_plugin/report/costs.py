@@ -57,7 +57,7 @@ _COMPARED = {
     "jitter_pixels": "Jitter in pixels",
 }
 _SHARES_OF_THE_SETTING = {
-    "brief": "Brief boxes dropped (mostly false)",
+    "brief": "Brief boxes dropped (often false)",
     "lost": "Boxes of lasting objects dropped",
     "late": "Objects shown late",
     "late_tracks": "Lasting objects shown late",

@@ -220,7 +220,7 @@ _MEANINGS = {
     "shake": "Shake is the unevenness of a box's error, in box sizes; its change is over the frames"
     " in which the baseline shows the object too.",
     "brief": "Brief and lost are the percentages of the baseline's boxes that are dropped. A box is"
-    f" brief, and probably false, if the baseline follows it for under {LASTING} frames.",
+    f" brief, and often false, if the baseline follows it for under {LASTING} frames.",
     "late_tracks": "Late tracks is the percentage of the lasting objects that are shown late.",
     "added": "Added is the percentage of boxes that are shown where the baseline has none.",
     "drift": "Drift is the lasting offset of the boxes' edges from the baseline's, in box sizes.",

@@ -71,7 +71,7 @@ def test_brief_boxes_may_go_and_are_told_from_lost_ones():
     results = score({"raw": raw, "clean": found(PATHS), "few": found(PATHS[:, 1:])})
     assert (results["clean"].brief, results["clean"].lost, results.best) == (0.2, 0, "clean")
     assert (results["few"].brief, results["few"].lost) == (0.2, 0.1)
-    assert dict(results.verdict.costs)["Brief boxes dropped (mostly false)"] == "20.0%"
+    assert dict(results.verdict.costs)["Brief boxes dropped (often false)"] == "20.0%"
 
 
 @pytest.mark.parametrize("labelled", [True, False])

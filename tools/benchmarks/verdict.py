@@ -17,6 +17,7 @@ from stable_nms_plugin.core.boxes import extent
 CHOSEN_ON = ["mot17-yolox", "people-frcnn", "dance-yolox"]
 HELD_OUT = ["people-nano", "kitti-pointrcnn", SMALL_DETECTOR]
 SECONDS = 6
+THRESHOLD = 0.3  # the verdict's own; each set's scores are scaled so that its threshold is there
 GOOD = ("default", "delay=4")
 Run = list[Detections]
 
@@ -71,7 +72,6 @@ def lingering(run: Run) -> Iterator[Detections]:
 
 
 BAD = {spoil.__name__: spoil for spoil in (frozen, trailing, late, hiding, lingering)}
-THRESHOLD = 0.3  # the verdict's own; each set's scores are scaled so that its threshold is there
 
 
 def clips(name: str, most: int) -> Iterator[Video]:
@@ -92,6 +92,9 @@ def verdicts(clip: Video, threshold: float) -> tuple[Results, Results]:
         for name, run in runs.items()
     }
     runs |= {name: list(spoil(runs["delay=4"])) for name, spoil in BAD.items()}
+    shown = {name: sum(len(one.at_least(THRESHOLD)) for one in run) for name, run in runs.items()}
+    if shown["lingering"] < 1.1 * shown["delay=4"]:  # hardly anyone leaves, so it is not bad here
+        del runs["lingering"]
     return score(runs, [frame.truth for frame in clip]), score(runs)
 
 
