@@ -18,6 +18,7 @@ from ..measures.trajectories import Trajectories
 from ..measures.video import video_steadiness
 from .record import SampleUnit
 
+_MIN_OBJECTS = 5
 MIN_STRETCHES = 5
 MIN_STRETCH = 5  # frames
 _LONGEST_STRETCH = 50
@@ -42,11 +43,13 @@ class Samples:
         length = int(np.clip(len(frames) // MIN_IMAGES, MIN_STRETCH, _LONGEST_STRETCH))
         self._starts = np.array([_key(f) for sequence in sequences for f in sequence[::length]])
         self._enough_stretches = len(frames) >= MIN_STRETCHES * MIN_STRETCH
+        #: A short video has few labelled objects, so its unsteadiness is tested beside SE.
+        self.is_short = len(frames) <= MIN_IMAGES * _LONGEST_STRETCH
         self.unit: SampleUnit = "videos" if is_video else "images"
         if is_video and objects is None:
             self.unit = "stretches"
         elif len(sequences) < MIN_IMAGES:
-            if is_video and (objects or 0) >= MIN_IMAGES:
+            if is_video and (objects or 0) >= _MIN_OBJECTS:
                 self.unit = "objects"
             elif is_video or min(map(len, sequences)) >= 2 * MIN_STRETCH:
                 self.unit = "stretches"

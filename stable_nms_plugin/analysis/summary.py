@@ -145,7 +145,7 @@ class _Measurer:
         figures: Unlabelled
         if self._material.moving:
             figures = {**video_steadiness(frames, floor)}
-            if decides:
+            if decides or self.samples.is_short:
                 measured.resampled["unsteadiness"] = self.samples.unsteadiness(frames, floor)
         else:
             sightings = list(link_warped(frames, floor))

@@ -15,13 +15,15 @@ LIMITS = {
     "late_tracks": 0.1,
     "added": 0.05,
     "lag": 0.5,
-    "drift": 0.04,
+    "drift": 0.03,
     "boxes": 0.03,
     "landmark_lag": 1.0,
     "mask_iou": 0.015,
 }
 #: The share by which the error must fall for a switch to be worth making.
 LEAST_GAIN = 0.02
+#: The share by which unsteadiness must certainly fall to vouch for an uncertain fall in SE.
+PLAIN_GAIN = 0.1
 _MUST_NOT_FALL = ("AP", "recall", "precision", "mask_iou")
 
 
@@ -75,7 +77,19 @@ def gain(run: Run, base: Run) -> float:
 
 def is_certainly_steadier(run: Run) -> bool:
     bounds = leading_interval(run)
-    return bounds is not None and bounds[1] < 0
+    return (bounds is not None and bounds[1] < 0) or is_plainly_calmer(run)
+
+
+def is_plainly_calmer(run: Run) -> bool:
+    """Whether labelled video is certainly much steadier by the figure that needs no labels.
+
+    A few objects seldom make a fall in SE certain. Labels that show a gain and no harm must not
+    leave undecided what would be decided without them.
+    """
+    change, after = run.get("change", {}).get("unsteadiness"), figure(run, "unsteadiness")
+    if not (run["stability"] and change and change["interval"]) or after is None:
+        return False
+    return change["interval"][1] < -PLAIN_GAIN * (after - change["value"])
 
 
 def box_count(run: Run) -> float:

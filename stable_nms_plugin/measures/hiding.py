@@ -116,13 +116,12 @@ class BaselineTracks:
         return np.concatenate(offsets), added
 
     def _traces(self, step: int) -> Detections:
-        """A frame's boxes of any score, and the nearest of each track that it only just lacks."""
-        frame, last = self._frames[step], min(step + _TRACE_SPAN + 1, len(self._frames))
+        """For each track, its nearest box in time, if it has one within a few frames."""
+        last = min(step + _TRACE_SPAN + 1, len(self._frames))
         rows = np.arange(self._starts[max(step - _TRACE_SPAN, 0)], self._starts[last])
         rows = rows[np.argsort(np.abs(self._steps[rows] - step), kind="stable")]
         rows = rows[np.unique(self._tracks[rows], return_index=True)[1]]
-        rows = rows[(self._steps[rows] != step) & (self._sequences[rows] == frame.sequence)]
-        return Detections.concatenate([_classless(frame.detections), self._boxes[rows]])
+        return self._boxes[rows[self._sequences[rows] == self._frames[step].sequence]]
 
 
 def _offsets(boxes: Array, others: Array, overlap: Array) -> Array:

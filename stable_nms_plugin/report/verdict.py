@@ -13,7 +13,15 @@ from ..analysis.record import (
     leading_interval,
 )
 from ..analysis.samples import MIN_STRETCH, MIN_STRETCHES
-from ..analysis.verdict import LEAST_GAIN, box_count, error, gain, is_certainly_steadier
+from ..analysis.verdict import (
+    LEAST_GAIN,
+    PLAIN_GAIN,
+    box_count,
+    error,
+    gain,
+    is_certainly_steadier,
+    is_plainly_calmer,
+)
 from ..measures.significance import MIN_IMAGES
 from .colours import leading_runs
 from .costs import breach, costs, limit_rules
@@ -167,7 +175,13 @@ def _reasons(record: Record, base: Run, shown: Run) -> list[str]:
 
 def _certainty(record: Record, shown: Run) -> str:
     samples = _SAMPLES.get(record["samples"], record["samples"])
-    if not (bounds := leading_interval(shown)):
+    bounds = leading_interval(shown)
+    if is_plainly_calmer(shown) and not (bounds and bounds[1] < 0):
+        return (
+            f"These {samples} are too few to be sure of the change in SE. But with"
+            f" {record['level']:.0%} confidence, the unsteadiness falls by over {PLAIN_GAIN:.0%}."
+        )
+    if not bounds:
         return f"There are too few {samples} with detections to tell a gain from chance."
     low, high = (f"{bound:+.3f}".replace("-", "−") for bound in bounds)
     doubt = ", so it may be chance" * (bounds[0] <= 0 <= bounds[1])

@@ -142,11 +142,8 @@ def test_steadiness_bought_with_lag_does_not_win():
 
 
 def test_a_gain_that_may_be_chance_is_neither_a_switch_nor_green():
-    paths = np.concatenate([PATHS, PATHS + 1000], 1)
-    noise = np.tile(NOISE, (2, 1)) / 9
-    lucky = noise * np.tile([0.3, 1.5, 0.4, 1.3, 0.6, 1.4, 0.7, 1.0], 2)[:, None]
-    truth = [Truth.of(boxes) for boxes in paths]
-    results = score({"raw": found(paths + noise), "new": found(paths + lucky)}, truth)
+    lucky = NOISE * np.array([0.3, 1.5, 0.4, 1.3, 0.6, 1.4, 0.7, 1.0])[:, None]
+    results = score({"raw": found(PATHS + NOISE / 9), "new": found(PATHS + lucky / 9)}, TRUTH)
     assert results["new"].SE < 0.95 * results["raw"].SE
     assert (results.best, results.verdict.decision) == (None, "not enough data")
     assert "may be chance" in str(results.verdict)
@@ -157,6 +154,14 @@ def test_a_gain_that_may_be_chance_is_neither_a_switch_nor_green():
         for cell in row
         if cell.tone == "better"
     ]
+
+
+def test_labels_that_show_no_harm_do_not_undo_a_plain_fall_in_jitter():
+    wander = np.sin(STEPS / 9) * np.array([[2.0], *[[0]] * 7])
+    runs = {"raw": found(PATHS + NOISE / 4), "new": found(PATHS + NOISE / 8 + wander)}
+    results = score(runs, TRUTH)
+    assert results.record["runs"][1]["confident"]["change"]["SE"]["interval"][1] > 0
+    assert results.best == "new" and "too few to be sure" in str(results.verdict)
 
 
 def test_many_settings_on_a_few_images_give_no_winner_and_a_short_table(tmp_path):

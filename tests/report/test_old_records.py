@@ -28,5 +28,6 @@ def test_a_verdict_that_excused_a_loss_of_recall_says_so(tmp_path):
     assert results.best == "new" and "would not recommend the setting" in results.warnings[0]
     assert results["new"].jitter_pixels == stored["runs"][1]["confident"]["jitter_pixels"]
     assert "spread of the boxes round their labels" in results.warnings[1]
-    printed = command("report", tmp_path)
-    assert "SE of new is" in printed and "for all boxes" in printed
+    command("report", tmp_path)
+    printed = (tmp_path / "results.md").read_text(encoding="utf-8")
+    assert "SE of new is" in printed and ", for all boxes." in printed

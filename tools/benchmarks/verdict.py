@@ -78,7 +78,8 @@ def clips(name: str, most: int) -> Iterator[Video]:
     for video in load_set(name):
         length = round(SECONDS / (video[1].time - video[0].time))
         starts = range(0, max(len(video) - length, 0) + 1, length)
-        yield from (video[start : start + length] for start in starts[:most])
+        parts = (video[start : start + length] for start in starts[:most])
+        yield from (part for part in parts if any(len(frame.truth.objects) for frame in part))
 
 
 def verdicts(clip: Video, threshold: float) -> tuple[Results, Results]:
@@ -108,7 +109,7 @@ def tally(labelled: Results, unlabelled: Results) -> dict[str, int]:
     advice = unlabelled.best
     counts["Advice right by the labels"] = advice in GOOD and (
         advice not in labelled.record["verdict"]["excluded"]
-        and labelled[advice].SE < labelled["raw"].SE
+        and (labelled[advice].SE or 0) < (labelled["raw"].SE or 0)
     )
     return counts
 
@@ -116,16 +117,15 @@ def tally(labelled: Results, unlabelled: Results) -> dict[str, int]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--clips", type=int, default=1, help="the most from each sequence")
-    most = parser.parse_args().clips
-    columns = {}
-    for title, names in ("Chosen on", CHOSEN_ON), ("Held out", HELD_OUT):
-        columns[title] = Counter[str]()
-        for name in names:
-            for clip in clips(name, most):
-                columns[title].update(tally(*verdicts(clip, THRESHOLDS.get(name, THRESHOLD))))
-    print(f"| | {' | '.join(columns)} |\n|---|---|---|")
-    for row in columns["Held out"]:
-        print(f"| {row} | {' | '.join(str(int(counts[row])) for counts in columns.values())} |")
+    parser.add_argument("--sets", nargs="+", default=CHOSEN_ON + HELD_OUT)
+    options = parser.parse_args()
+    for name in options.sets:
+        counts = Counter[str]()
+        for clip in clips(name, options.clips):
+            counts.update(tally(*verdicts(clip, THRESHOLDS.get(name, THRESHOLD))))
+        if name == options.sets[0]:
+            print(f"| Set | {' | '.join(counts)} |\n{'|---' * (len(counts) + 1)}|")
+        print(f"| {name} | {' | '.join(str(int(n)) for n in counts.values())} |", flush=True)
 
 
 if __name__ == "__main__":
