@@ -27,10 +27,15 @@ def period_of(rate: float) -> Fraction:
 
 
 class Decoded(NamedTuple):
-    """A frame in the codec's own format. `aspect` is the width of a pixel over its height."""
+    """A frame in the codec's own format. `aspect` is the width of a pixel over its height.
+
+    `transfer` and `primaries` are codes of ITU-T H.273, which the frames of PyAV 16 don't state.
+    """
 
     frame: VideoFrame
     aspect: Fraction
+    transfer: int
+    primaries: int
     time: Fraction
     duration: Fraction
     number: int
@@ -98,7 +103,8 @@ class Decoder:
             aspect = codec.sample_aspect_ratio
             aspect = stated_aspect if aspect == first_aspect else aspect
             duration = Fraction(frame.duration * tick) or period
-            yield Decoded(frame, Fraction(1) * (aspect or 1), time, duration, number)
+            colours = codec.color_trc, codec.color_primaries
+            yield Decoded(frame, Fraction(1) * (aspect or 1), *colours, time, duration, number)
 
     def _decode(self, packets: Iterable[Packet]) -> Iterator[VideoFrame]:
         for packet in self._measured(packets):

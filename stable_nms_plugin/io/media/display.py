@@ -76,7 +76,7 @@ class Display:
         return TimedFrame(pixels, one.time, one.duration, one.number)
 
     def _rgb(self, one: Decoded) -> VideoFrame:
-        if self._format != (new := (frame_format(one.frame), one.frame.color_trc)):
+        if self._format != (new := (frame_format(one.frame), one.transfer)):
             self._format, self._filters = new, self._filters_for(one)
         if self._filters is None:
             return self._reformatter.reformat(one.frame, *self._size, "rgb24")
@@ -85,7 +85,7 @@ class Display:
 
     def _filters_for(self, one: Decoded) -> Filters[VideoFrame] | None:
         """None for the usual frame, for which FFmpeg's scaler is enough."""
-        colours = _colour_filters(one.frame)
+        colours = _colour_filters(one)
         width, height = _square_size(one)
         scale = min(self._size[0] / width, self._size[1] / height)
         fitted = max(round(width * scale), 1), max(round(height * scale), 1)
@@ -99,14 +99,14 @@ def _square_size(one: Decoded) -> Size:
     return round(one.frame.width * one.aspect), one.frame.height
 
 
-def _colour_filters(frame: VideoFrame) -> list[str]:
+def _colour_filters(one: Decoded) -> list[str]:
     filters = []
-    if frame.colorspace in (_YCGCO, _CONSTANT_LUMINANCE):  # FFmpeg's scaler lacks these
+    if one.frame.colorspace in (_YCGCO, _CONSTANT_LUMINANCE):  # FFmpeg's scaler lacks these
         only_matrix = "all=bt2020:iprimaries=bt2020:itrc=bt2020-10:fast=1"
         filters += [f"colorspace={only_matrix}"]
-    if light := _LIGHT.get(frame.color_trc):
+    if light := _LIGHT.get(one.transfer):
         filters += ["format=gbrp16le", _curve(f"min({light},1)")]
-        filters += [_BT2020_TO_BT709] if frame.color_primaries == _BT2020_PRIMARIES else []
+        filters += [_BT2020_TO_BT709] if one.primaries == _BT2020_PRIMARIES else []
         filters += [f"exposure={_HEADROOM}", f"tonemap=mobius:0.6:desat=0:peak={2**_HEADROOM}"]
         filters += ["format=gbrp16le", _curve("pow(X,1/2.4)")]
     return filters
