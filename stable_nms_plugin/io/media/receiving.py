@@ -43,8 +43,8 @@ class Receiver:
         self.sound: SoundQueue | None = None
         self._comes_in_parts = False
         self._last: Decoded | None = None
-        self._offset = Fraction(0)  # from the connection's clock to the stream's
-        self._opened_at = self._heard_at = monotonic()
+        self._offset: Fraction | None = Fraction(0)  # from the connection's clock to the stream's
+        self._opened_at = self._heard_at = self._last_at = monotonic()
         self._first_due: tuple[float, Fraction] | None = None
         self._lost_at: float | None = None
         self._cause = ""
@@ -160,24 +160,31 @@ class Receiver:
 
     def _live(self, decoder: Decoder, packets: Iterable[Packet]) -> Iterator[Decoded]:
         """One connection's frames. They follow the earlier ones after the time that has passed."""
-        container, track, first_number = decoder.container, decoder.track, 0
-        self._offset = -Fraction((track.start_time or 0) * (track.time_base or 0))
-        if last := self._last:
-            gap = max(_seconds(self._opened_at - self._heard_at), last.duration)
-            self._offset += last.time + gap
         # Motion JPEG has no times, and FFmpeg makes some up.
+        container = decoder.container
         untimed = "jpeg" in container.format.name or has_flag(container, "no_timestamps")
-        start = self._offset - _seconds(self._opened_at)
+        self._offset, first_number = None, 0
         for one in decoder.frames(self._keeping_sound(decoder, self._watched(decoder, packets))):
-            time = start + _seconds(self._heard_at) if untimed else one.time + self._offset
-            if self._last and time <= self._last.time:
-                time = self._last.time + Fraction(1, 1000)
-            if last and not one.number:
-                first_number = last.number + max(round((time - last.time) * self.rate), 1)
+            if not (self._caught_up or self._comes_in_parts):  # what came while connecting is stale
+                continue
+            stated = _seconds(self._heard_at) if untimed else one.time
+            if self._offset is None:
+                time, number = self._present()
+                self._offset, first_number = time - stated, number - one.number
+            time = stated + self._offset
+            if self._last:
+                time = max(time, self._last.time + Fraction(1, 1000))
             self._last = one._replace(time=time, number=first_number + one.number)
+            self._last_at = self._heard_at
             self._note_progress()
-            if self._caught_up or self._comes_in_parts:  # what came while connecting is stale
-                yield self._last
+            yield self._last
+
+    def _present(self) -> tuple[Fraction, int]:
+        """The time and the number of a frame that has just come, as if none had been missed."""
+        if self._last is None:
+            return Fraction(0), 0
+        gap = max(_seconds(self._heard_at - self._last_at), self._last.duration)
+        return self._last.time + gap, self._last.number + max(round(gap * self.rate), 1)
 
     def _watched(self, decoder: Decoder, packets: Iterable[Packet]) -> Iterator[Packet]:
         """Note when packets come, and give up on a connection that carries on without pictures."""
@@ -198,7 +205,8 @@ class Receiver:
     def _keeping_sound(self, decoder: Decoder, packets: Iterable[Packet]) -> Iterator[Packet]:
         track = sound_track(decoder.container)
         for packet in packets:
-            if self.sound and track and packet.stream_index == track.index:
+            is_sound = track is not None and packet.stream_index == track.index
+            if is_sound and self.sound and self._offset is not None:
                 self.sound.add(packet, self._offset)
             yield packet
 
@@ -219,7 +227,7 @@ class Receiver:
                 )
             else:
                 sleep(_PAUSE)
-            self._opened_at, self._first_due, self._caught_up = monotonic(), None, False
+            self._first_due, self._caught_up = None, False
             with suppress(InputError), self._address.opened() as container:
                 yield Decoder(container, name)
 
