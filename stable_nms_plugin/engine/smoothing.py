@@ -93,8 +93,8 @@ class Smoothing:
         if not results.lists_empty_frames:
             margin = round(_LONGEST_MEMORY * max(options["fps"] or 0, DEFAULT_RATE))
             margin += (options["hold"] or 0) + options["delay"]
-            near = [n for n in positions if n < len(indices)]
-            positions = positions_near(near, len(indices), length if self._every_frame else margin)
+            margin = length if self._every_frame else margin
+            positions = positions_near(positions, len(indices), margin)
         for position, frame in zip(positions, frames_at(given, [indices[n] for n in positions])):
             rate = options["fps"]
             yield position, frame if rate is None else replace(frame, time=frame.index / rate)
@@ -114,11 +114,11 @@ class _Scores:
         self.shown = SHOWN_CONFIDENCE if low >= 0 and SHOWN_CONFIDENCE < high <= 1 else None
 
     def usable(self, found: Detections) -> Detections:
-        return found.with_values(scores=found.scores + self._shift)
+        return found.with_values(scores=found.scores + self._shift) if self._shift else found
 
     def restored(self, steady: Detections) -> Detections:
         scores = np.ones(len(steady)) if self._absent else steady.scores
-        return steady.with_values(scores=scores - self._shift)
+        return steady.with_values(scores=scores - self._shift) if self._shift else steady
 
 
 def _size_if_inside(frames: list[Frame]) -> Size | None:

@@ -40,10 +40,11 @@ def table(text, delimiter=","):
     return np.loadtxt(text.splitlines(), delimiter=delimiter)
 
 
-def stabilised(delay, fields=lambda box: {}):
+def stabilised(delay, fields=lambda box: {}, rate=25):
     stabilizer = VideoStabilizer(delay=delay)
     frames = [Detections([b], [0.9], **fields(b))[: int(n in SEEN)] for n, b in enumerate(BOXES)]
-    return Detections.concatenate([*map(stabilizer.update, frames), *stabilizer.flush()][delay:])
+    steady = [stabilizer.update(found, time=n / rate) for n, found in enumerate(frames)]
+    return Detections.concatenate([*steady, *stabilizer.flush()][delay:])
 
 
 def expected(delay):
@@ -106,7 +107,7 @@ def test_our_own_json_keeps_its_tables_and_smooths_keypoints(tmp_path):
     assert {(e["track_id"], e["category_id"]) for e in entries} == {(40, 1)}
     assert len({e["id"] for e in entries}) == 2 * LENGTH
     points = np.array([e["keypoints"] for e in entries])
-    steady = stabilised(5, lambda box: {"keypoints": [[box[:2], [0, 0]]]})
+    steady = stabilised(5, lambda box: {"keypoints": [[box[:2], [0, 0]]]}, rate=20)
     assert points[:LENGTH, :2] == pytest.approx(steady.keypoints[:, 0], abs=1e-3)
     assert not points[:, 3:].any()
 
@@ -227,6 +228,14 @@ def test_a_folder_of_ultralytics_files_needs_a_size(tmp_path):
         smooth(tmp_path / "labels", tmp_path / "out.txt")
     done = smooth(tmp_path / "labels", tmp_path / "out.txt", size=(100, 50))
     assert table(done.path.read_text())[3, :8] == pytest.approx([4, 7, 21, 11, 20, 30, 0.9, 2])
+
+
+@pytest.mark.parametrize("source", BY_SUFFIX)
+def test_a_file_without_boxes_becomes_each_format(tmp_path, source):
+    path = written(tmp_path / f"in{source}", [Detections.none()] * 2)
+    for end in BY_SUFFIX:
+        file = open_results(smooth(path, tmp_path / f"out{end}").path)
+        assert not any(len(frame.detections) for frames in file.frames for frame in frames)
 
 
 def test_several_videos_keep_their_format(tmp_path):

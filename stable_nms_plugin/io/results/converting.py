@@ -20,6 +20,8 @@ from .writing import MOST_CLASSES, Writer
 
 def convert(results: ResultFile, frames: Iterable[Frame], form: type[Writer], file: TextIO) -> None:
     """Write the one video of `results`. Each box keeps the columns or keys that we do not know."""
+    if not results.first_is_certain:
+        results.notes.append(f"{results.path} has no frame 0, so it was taken to count from 1.")
     numbers, classes = _numbered_classes(results)
     clip = results.clips[0]
     columns = _extra_columns(results) if form is CsvWriter else {}

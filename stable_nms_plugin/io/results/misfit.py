@@ -11,7 +11,7 @@ from ...core.frames import Frame, Truth
 from ...core.overlap import overlaps
 from ..syntax import origins
 
-_SAMPLE_FRAMES, _JOIN_FRAMES, _JOIN_RIVALS = 200, 20, 300
+_SAMPLE_FRAMES, _SAMPLE_LABELS, _JOIN_FRAMES, _JOIN_RIVALS = 200, 5000, 20, 300
 _SAME_OBJECT, _LEAST_GAIN = 0.5, 0.02
 # The share of the boxes that must find a label. Among many other images, some do so by chance.
 _SOME, _MOST = 0.25, 0.75
@@ -59,7 +59,8 @@ def likely_misfit(frames: Sequence[Frame], name: str, conventions: bool = True) 
     """
     labels = {(f.sequence, f.index): f.truth for f in frames if f.truth}
     found = [frame for frame in frames if len(frame.detections)]
-    found = found[:: len(found) // _SAMPLE_FRAMES + 1]
+    count = sum(len(frame.truth or ()) for frame in found)
+    found = found[:: max(len(found) // _SAMPLE_FRAMES, count // _SAMPLE_LABELS) + 1]
     # Only the best boxes count, and no more of them than there are labels.
     sample = [
         (f.detections.by_score()[: max(len(f.truth or ()), 1)], f.sequence, f.index) for f in found
