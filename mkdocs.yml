@@ -29,35 +29,37 @@ plugins:
 
 nav:
   - Start here: index.md
-  - Tasks:
-      - Steady a video: run.md
-      - Steady boxes in your own loop: video.md
-      - Change the NMS: methods.md
-      - Measure a detector: command-line.md
-      - Score or smooth result files: result-files.md
-      - Gate a build: gate.md
-      - Use it from Python: python.md
-  - Detectors:
-      - ONNX: onnx.md
-      - Ultralytics: ultralytics.md
+  - Swap the NMS:
+      - Methods and settings: methods.md
       - MMDetection: mmdetection.md
-      - MMDetection's models: mmdetection-models.md
       - Detectron2: detectron2.md
-      - Detectron2's models: detectron2-models.md
-      - torchvision: torchvision.md
-      - transformers: transformers.md
-      - MTCNN: mtcnn.md
-      - supervision: supervision.md
+      - YOLO: yolo.md
+      - Other detectors: other-detectors.md
       - Code of your own: operator.md
+  - Steady a video:
+      - One video: run.md
+      - Hide faces: blur.md
+      - Follow a camera: streams.md
+      - A folder of videos: archive.md
+      - Skip frames: skipping.md
+      - Your own loop: video.md
+      - Masks and keypoints: masks.md
+      - supervision and Ultralytics: supervision.md
+      - Result files: result-files.md
+  - Measure:
+      - Measure a detector: command-line.md
+      - From Python: python.md
+      - The measures: measures.md
   - Results:
       - On video: video-results.md
       - On still images: results.md
-      - In each framework: trained-models.md
       - Speed: benchmarks.md
-      - Repeating the thesis: thesis.md
+      - The thesis: thesis.md
   - Reference:
-      - The measures: measures.md
-      - Data formats: formats.md
+      - Videos: videos.md
+      - Labelled data: formats.md
       - Stored files: stored-files.md
+      - MMDetection's models: mmdetection-models.md
+      - Detectron2's models: detectron2-models.md
       - Python API: api.md
       - Development: development.md

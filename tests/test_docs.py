@@ -63,12 +63,6 @@ def test_the_readme_s_install_brings_no_torch_and_only_extras_that_exist():
     assert "opencv-python-headless" in installed and not {"torch", "torchvision"} & set(installed)
 
 
-def test_mtcnns_page(folder, monkeypatch):
-    pytest.importorskip("facenet_pytorch")
-    follow("mtcnn.md", monkeypatch)
-    assert [run["name"] for run in runs_in(folder / "faces")] == ["greedy", "average", "stable"]
-
-
 def test_the_measures_page(folder, monkeypatch):
     pytest.importorskip("facenet_pytorch")
     follow("measures.md", monkeypatch)  # the example asserts its own figures

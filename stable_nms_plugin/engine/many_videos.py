@@ -76,7 +76,7 @@ def _for_workers(given: GivenDetector, options: RunOptions, out: Path) -> bytes:
     """The arguments of a `Runner`. A worker on another machine has another working folder."""
     if isinstance(given.source, str | os.PathLike):
         name = os.fspath(given.source)
-        if Path(name).exists() or ".py:" in name:
+        if Path(name).exists() or Path(name.rpartition(":")[0]).is_file():  # file.py:function
             given = given._replace(source=str(Path(name).absolute()))
     given = given._replace(weights=given.weights and given.weights.absolute())
     try:
