@@ -209,7 +209,7 @@ def _link(candidates: Array, known: int, order: Array, parameters: Parameters) -
                     needed, worth = needed + parameters.weak_extra * (1 - weaker / old.score), 1.0
                 if overlap <= needed or max(old.partner, new.partner, min(old.id, new.id)) >= 0:
                     continue
-                worth *= overlap * overlap * weaker**parameters.score_power
+                worth *= overlap * overlap * math.sqrt(weaker)
                 worth /= 1 + old.absence / parameters.staleness
                 _offer(candidates, old_row, new_row, worth, overlap)
         remaining = 0

@@ -43,10 +43,7 @@ class Parameters:
     other_label: float = 0.75  #: The same, when the labels differ.
     weak_extra: float = 0.4  #: The overlap added for a detection far weaker than its object.
     duplicate: float = 0.85  #: The overlap at which a detection replaces a missed object.
-    score_power: float = (
-        0.65  #: A link's worth is its overlap squared times its score to this power.
-    )
-    other_worth: float = 0.7  #: The share of that worth that remains when the labels differ.
+    other_worth: float = 0.7  #: The share of its worth that a link keeps if the labels differ.
     staleness: float = 0.4  #: Seconds over which a missed object loses its claim to detections.
     memory: float = 1.5  #: The most seconds for which a missed object is remembered.
     least_memory: float = 0.25  #: The fewest. In between, it is twice as long as it was seen.

@@ -97,4 +97,5 @@ def _calm(
 @inner
 def _limited(move: float, bound: float) -> float:
     """A small move as it is, and a large one as almost `bound`. A hard limit would add a jolt."""
-    return move / (1 + abs(move / bound) ** 3) ** (1 / 3)
+    square = (move / bound) ** 2
+    return move / math.sqrt(math.sqrt(1 + square / 2 + square * square))

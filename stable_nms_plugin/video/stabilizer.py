@@ -128,8 +128,8 @@ class VideoStabilizer:
             ids: `(N,)` identities from a tracker, with -1 for a box that has none.
             time: The frame's time in seconds, from any start. Without it, frames are taken to be
                 evenly spaced, at 25 a second.
-            image: The frame's pixels, RGB or grey. With them, cuts are seen, and masks and held
-                boxes follow the picture. Without them, the stabiliser works from the boxes alone.
+            image: The frame's pixels, RGB or grey. With them, cuts are seen, and masks follow
+                the picture. Without them, the stabiliser works from the boxes alone.
 
         Returns:
             The input's boxes in their order, followed by those that are held or filled in.

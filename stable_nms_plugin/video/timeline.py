@@ -48,10 +48,11 @@ class Timeline:
         `found` has float64 boxes and scores, and int64 labels, which nobody else changes. Keys
         count up from `first_id`, and the results have them in the field `keys`.
         """
-        keys, sound = np.full(len(found), -1), np.empty(len(found), np.int64)
+        keys = np.full(len(found), -1)
+        sound = np.empty_like(keys)
         if (count := _find_sound_rows(sound, found.boxes, found.scores)) < 0:
             raise InputError("scores can't be negative. If they are logits, pass their sigmoid")
-        if count < len(found):
+        if count < len(keys):
             sound = sound[:count]
             found, ids = found[sound], None if ids is None else ids[sound]
         step = self._tracker.step(found, ids, self._clock.advance(time))
