@@ -17,6 +17,7 @@ from ..video.driver import Driver
 from .options import SHOWN_CONFIDENCE, SmoothOptions
 
 _LONGEST_MEMORY = 8  # seconds, after which the stabiliser has forgotten an object
+_LONGEST_PERIOD = 0.4  # seconds that are assumed between frames, however large their step
 _MASK_CELLS = 160  # only the frames that wait for the delay have their masks in memory
 _NO_SIZE = "The polygons were copied, because steadying them needs the picture's size: give --size."
 
@@ -71,19 +72,19 @@ class Smoothing:
         )
         limits = options["size"] or _size_if_inside(given)
         size = options["size"] or mask_size(frame.detections for frame in given)
-        for position, frame in self._frames(given):
+        for moment, frame in self._frames(given):
             frame = replace(frame, size=frame.size or size)
             found = frame.detections
             if "segmentations" in found.fields and frame.size:
                 found = with_masks(found, _MASK_CELLS, results.place)
             elif "segmentations" in found.fields:
                 results.notes.append(_NO_SIZE)
-            seen = replace(frame, index=position, detections=scores.usable(found), size=limits)
+            seen = replace(frame, detections=scores.usable(found), size=limits, time=moment)
             yield from driver.add(frame, seen)
         yield from driver.flush()
 
-    def _frames(self, given: list[Frame]) -> Iterator[tuple[int, Frame]]:
-        """Each frame with its position among those that the results were taken from."""
+    def _frames(self, given: list[Frame]) -> Iterator[tuple[float, Frame]]:
+        """Each frame that the results were taken from, after its true or its assumed time."""
         options, results = self._options, self._results
         length = given[-1].index + 1 if given else 0
         indices = sampled_indices(given, results.lists_empty_frames, length)
@@ -95,9 +96,12 @@ class Smoothing:
             margin += (options["hold"] or 0) + options["delay"]
             margin = length if self._every_frame else margin
             positions = positions_near(positions, len(indices), margin)
-        for position, frame in zip(positions, frames_at(given, [indices[n] for n in positions])):
-            rate = options["fps"]
-            yield position, frame if rate is None else replace(frame, time=frame.index / rate)
+        step = (indices[-1] - indices[0]) / (len(indices) - 1) if len(indices) > 1 else 1
+        period = min(1 / DEFAULT_RATE, _LONGEST_PERIOD / step)
+        for frame in frames_at(given, [indices[n] for n in positions]):
+            if options["fps"] is not None:
+                frame = replace(frame, time=frame.index / options["fps"])
+            yield frame.index * period if frame.time is None else frame.time, frame
 
 
 class _Scores:

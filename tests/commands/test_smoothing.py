@@ -126,10 +126,11 @@ def test_a_plain_list_of_results(tmp_path, place):
         assert entry.items() >= (place(n) | {"category_id": 3, "mine": "kept"}).items()
 
 
-def test_a_regular_step_is_a_lower_rate(tmp_path):
-    text = "".join(f"{1 + 10 * n},-1,{50 + 4 * n},20,40,80,0.9\n" for n in range(26) if n != 9)
+@pytest.mark.parametrize("step", [10, 100])
+def test_a_regular_step_is_a_lower_rate(tmp_path, step):
+    text = "".join(f"{1 + step * n},-1,{50 + 4 * n},20,40,80,0.9\n" for n in range(26) if n != 9)
     result = table(smoothed(tmp_path, text, delay=5))
-    assert result[:, :2].tolist() == [[1 + 10 * n, 1] for n in range(26)]
+    assert result[:, :2].tolist() == [[1 + step * n, 1] for n in range(26)]
 
 
 def test_ids_count_from_1_and_boxes_that_leave_the_picture_are_dropped(tmp_path):
