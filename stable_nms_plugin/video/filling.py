@@ -30,9 +30,10 @@ _LEAST_SCORE = 1e-9  # lets a score of 0 act as a weight
 _FADE = 1.5  # the power of the distance by which a score fades. Over 1, it falls slowly at first.
 
 
-class Moment(NamedTuple):
+class _Moment(NamedTuple):
     frame: Frame
     image: GreyFrame | None
+    skipped: bool = False
 
 
 class _Path(NamedTuple):
@@ -57,18 +58,18 @@ class Filler:
 
     def __init__(self) -> None:
         self._has_flow = has_opencv()
-        self._moments: list[Moment] = []  # the last detected frame, and those skipped since
+        self._moments: list[_Moment] = []  # the last detected frame, and those skipped since
         self._speeds: Array | None = None  # of its boxes, in pixels for each frame
 
     def skip(self, frame: Frame, image: GreyFrame | None) -> None:
         if not self._moments:  # the shot starts here, so nothing was known before
             before = replace(frame, index=frame.index - 1, detections=Detections.none())
-            self._moments.append(Moment(before, None))
-        self._moments.append(Moment(frame, image))
+            self._moments.append(_Moment(before, None))
+        self._moments.append(_Moment(frame, image, skipped=True))
 
     def reach(self, frame: Frame, image: GreyFrame | None) -> list[Detections]:
         """Take a detected frame, and return the detections of those that were skipped before it."""
-        moments = [*self._moments, Moment(frame, image)]
+        moments = [*self._moments, _Moment(frame, image)]
         self._moments, self._speeds = moments[-1:], None
         if len(moments) < 3:
             return []
@@ -80,7 +81,7 @@ class Filler:
         self._speeds[new] = way / span
         trust = np.minimum(ahead.trust[old], back.trust[new])
         links, results = _Links(old, new, trust, ahead.bent[old] & back.bent[new]), []
-        for (own, _), before, after in zip(moments[1:-1], ahead.found[1:], back.found[-2::-1]):
+        for (own, *_), before, after in zip(moments[1:-1], ahead.found[1:], back.found[-2::-1]):
             share = (own.index - first.index) / span
             results.append(_in_picture(_join(before, after, links, share), own))
         return results
@@ -92,9 +93,9 @@ class Filler:
         if len(moments) < 2:
             return []
         path = self._path(moments, speeds).found
-        return [_in_picture(found, frame) for found, (frame, _) in zip(path[1:], moments[1:])]
+        return [_in_picture(found, frame) for found, (frame, *_) in zip(path[1:], moments[1:])]
 
-    def _path(self, moments: Sequence[Moment], speeds: Array | None = None) -> _Path:
+    def _path(self, moments: Sequence[_Moment], speeds: Array | None = None) -> _Path:
         """Carry the first frame's detections on. A box that the flow loses keeps its speed."""
         found = moments[0].frame.detections
         speeds = np.zeros((len(found), 2)) if speeds is None else speeds
@@ -107,7 +108,8 @@ class Filler:
             if self._has_flow and start.image and end.image:
                 found, step = carry(last, start.image, end.image, speeds * frames, followed)
                 trust += step / (len(moments) - 1)
-                if _has_masks(found) and len(rows := np.flatnonzero(bendable & (step >= LOST))):
+                rows = np.flatnonzero(bendable & (step >= LOST))
+                if end.skipped and _has_masks(found) and len(rows):
                     masks = bent_masks(last, found, rows, start.image, end.image)
                     found = found.with_values(masks=masks)
             else:
