@@ -19,11 +19,14 @@ _MOST_SKIPPED = 30  # frames, which all wait in memory
 _WATCHED, _MOST_WATCHED = 0.1, 32  # the least score of a box that is watched, and their number
 _NOTICED = 0.2  # weaker boxes come and go even in an empty scene, so that counts as no error
 
-# Each frame adds to the doubt the square of the share of points that disagree with their box, and
-# the square of how wrong the carried boxes were last time. Squares keep calm video's noise small.
+# Each frame adds three squares to the doubt, and squares keep the noise of calm video small. They
+# are of the share of points that disagree with their box, of how wrong the carried boxes were last
+# time, and of the share of boxes that are weak and move, which the detector may miss next time.
 _MOST_DOUBT = 0.4
 _APART = 0.03  # box sizes by which a point's move may differ from that of its box
 _WRONG = 0.5  # the error in IoU or score that counts as much as all points disagreeing
+_SURE = 0.6  # the score from which a box is not weak
+_MOVING = 0.01  # box sizes in a frame
 
 _REDUCTION = 4  # of `GreyFrame.grey`, in the search for new motion
 _CAMERA_GRID = (6, 8)  # the rows and columns of points that show how the camera moves
@@ -111,6 +114,9 @@ class _Watch:
         shifts, sizes = median_move(moves), np.sqrt(area(self._found.boxes))
         agree = np.linalg.norm(moves - shifts[:, None], axis=2) < _APART * sizes[:, None]
         self._doubt += _mean_over(self._found, 1 - agree.mean(1)) ** 2 + (self._error / _WRONG) ** 2
+        unsure = (self._found.scores >= _NOTICED) & (self._found.scores < _SURE)
+        moves_on = np.linalg.norm(shifts, axis=1) > _MOVING * sizes
+        self._doubt += _mean_over(self._found, unsure & moves_on) ** 2
         self._found = shifted(self._found, shifts)
 
 
