@@ -110,7 +110,8 @@ def _mismatch(old: Array, new: Array, counted: Array | bool = True) -> float:
     old_mean, new_mean = _patch_means(old), _patch_means(new)
     old_variance = _patch_means(old * old) - old_mean**2
     new_variance = _patch_means(new * new) - new_mean**2
-    covariance, noise = _patch_means(old * new) - old_mean * new_mean, (_TEXTURE / 2) ** 2
+    covariance: Array = _patch_means(old * new) - old_mean * new_mean
+    noise = (_TEXTURE / 2) ** 2
     correlation = (covariance + noise) / np.sqrt((old_variance + noise) * (new_variance + noise))
     counted = counted & (np.maximum(old_variance, new_variance) > _TEXTURE**2)
     return float((correlation[counted] < _MATCH).sum() / max(np.sum(counted), _FEWEST_PATCHES))
