@@ -13,7 +13,7 @@ from ..core.fingerprints import digest
 from ..core.frames import Frame, by_sequence
 from ..engine.classes import chosen_labels
 from ..engine.in_memory import IN_MEMORY, results_in_memory
-from ..engine.options import ScoreOptions
+from ..engine.options import ScoreOptions, joined
 from ..engine.result_files import ResultFiles, chosen_frames, read_result_files
 from ..measures.stability import Scoring
 from .record import Record, Steadying, provenance
@@ -32,6 +32,7 @@ class Scored:
         self, detections: object, truth: object, scoring: Scoring, options: ScoreOptions
     ) -> None:
         size, only = options["size"], options["only"]
+        only = None if only is None else joined(only)
         self._scoring, self._choices = scoring, (size, only)
         if isinstance(detections, str | os.PathLike):
             detections = [detections]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from typing import cast
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from ..engine.footage import Motion
 from ..measures import significance
 from ..measures.accuracy import MatchedDetections
 from ..measures.harm import EdgeErrors
-from ..measures.hiding import BaselineTracks
+from ..measures.hiding import BaselineTracks, HidingFigures
 from ..measures.shapes import mask_jitter
 from ..measures.stability import Scoring, headline, numbers, summarise
 from ..measures.trajectories import Sighting, Trajectories, trace
@@ -85,6 +86,8 @@ def summarise_runs(
         measured.append(measurer.measure(name, frames, steadying(name, frames, confidence)))
         del frames  # or two files of results would be in memory while the next is read
     base, *others = measured
+    if not others:
+        _drop_comparisons(base.run)
     for other in others:
         _add_changes(other, base, len(others))
     traced = {one.run["name"]: one.trajectories for one in measured if one.trajectories}
@@ -210,6 +213,15 @@ class _Measurer:
                 error = self.samples.error(frames, confident, at_confidence.trace)
             measured.confident_error = error
         measured.resampled["AP"] = self.samples.by_sequence(matched.weighted_ap, levels[0])
+
+
+def _drop_comparisons(run: Run) -> None:
+    """A lone run would look harmless against itself, and meet any requirement on these."""
+    if confident := run["confident"]:
+        confident.pop("late", None)
+    if unlabelled := run["unlabelled"]:
+        own = {k: v for k, v in unlabelled.items() if k not in HidingFigures.__annotations__}
+        run["unlabelled"] = cast(Unlabelled, own)
 
 
 def _add_changes(other: _Measured, base: _Measured, settings: int) -> None:

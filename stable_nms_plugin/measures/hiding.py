@@ -47,14 +47,14 @@ class BaselineTracks:
     """The baseline's confident boxes, each with its track, in order of frames."""
 
     def __init__(self, frames: Sequence[Frame], score_threshold: float | None) -> None:
-        videos, ids = by_sequence(frames), []
-        self._threshold, self._frames = score_threshold, [f for video in videos for f in video]
-        found = [_classless(self._confident(frame)) for frame in self._frames]
-        for video in videos:
+        self._threshold, self._frames = score_threshold, list[Frame]()
+        found, ids = [], []
+        for video in by_sequence(frames):
             linker = VideoLinker()
-            ids += [
-                (video[0].sequence << 32) + linker.add(self._confident(frame)) for frame in video
-            ]
+            self._frames += video
+            for own in map(self._confident, video):
+                ids.append((video[0].sequence << 32) + linker.add(own))
+                found.append(_classless(own))
         counts, every = list(map(len, ids)), np.concatenate(ids)
         self._boxes, self._sequences = Detections.concatenate(found), every >> 32
         self._starts = np.cumsum([0, *counts])

@@ -53,6 +53,8 @@ class VideoSteadiness:
     second differences, which steady motion does not reach; noise of deviation σ gives σ.
     """
 
+    _tracks: Array
+
     def __init__(self, score_threshold: float | None) -> None:
         self._threshold = score_threshold
         self._counts = np.zeros(4, np.int64)
@@ -106,7 +108,7 @@ class VideoSteadiness:
     def _start_video(self) -> None:
         self._linker = VideoLinker()
         self._recent: deque[_Seen] = deque(maxlen=3)
-        self._tracks: Array = np.zeros((0, _COLUMNS))  # a row for each of the linker's tracks
+        self._tracks = np.zeros((0, _COLUMNS))  # a row for each of the linker's tracks
         # For each live track, the sums of its points' squared bends, with their counts.
         self._point_sums: dict[int, Array] = {}
 

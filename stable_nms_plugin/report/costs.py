@@ -13,7 +13,7 @@ class _Limit(NamedTuple):
 
 
 _LIMITS = {
-    "AP": _Limit("lose no more than {points} points of AP", "AP falls from {before} to {after}"),
+    "AP": _Limit("lose no more than {points} of AP", "AP falls from {before} to {after}"),
     "recall": _Limit(
         "lose no more than {points} of recall", "recall falls from {before} to {after}"
     ),
@@ -44,7 +44,7 @@ _LIMITS = {
         "keep its keypoints' lag within {limit:g} frame", "its keypoints lag by {cost:.1f} frames"
     ),
     "mask_iou": _Limit(
-        "lose no more than {points} points of mask IoU",
+        "lose no more than {points} of mask IoU",
         "the masks' IoU falls from {before} to {after}",
     ),
 }
@@ -66,9 +66,13 @@ _SHARES_OF_THE_SETTING = {
 
 def limit_rules(record: Record) -> list[str]:
     return [
-        _LIMITS[name].rule.format(limit=limit, points=f"{100 * limit:g}", share=f"{100 * limit:g}%")
+        _LIMITS[name].rule.format(limit=limit, points=_points(limit), share=f"{100 * limit:g}%")
         for name, limit in record["verdict"]["limits"].items()
     ]
+
+
+def _points(share: float) -> str:
+    return f"{100 * share:g} point{'s' * (share != 0.01)}"
 
 
 def breach(record: Record, name: str, run: Run) -> str:

@@ -157,8 +157,8 @@ def test_a_gain_that_may_be_chance_is_neither_a_switch_nor_green():
 
 
 def test_labels_that_show_no_harm_do_not_undo_a_plain_fall_in_jitter():
-    wander = np.sin(STEPS / 9) * np.array([[2.0], *[[0]] * 7])
-    runs = {"raw": found(PATHS + NOISE / 4), "new": found(PATHS + NOISE / 8 + wander)}
+    wander = np.sin(STEPS / 9) * np.array([[0.25], *[[0]] * 7])
+    runs = {"raw": found(PATHS + NOISE / 64), "new": found(PATHS + NOISE / 128 + wander)}
     results = score(runs, TRUTH)
     assert results.record["runs"][1]["confident"]["change"]["SE"]["interval"][1] > 0
     assert results.best == "new" and "too few to be sure" in str(results.verdict)
@@ -229,7 +229,8 @@ def test_the_default_of_run_is_recommended_on_a_short_real_clip(data):
 
 
 @pytest.mark.parametrize(
-    ("require", "status"), [("flicker<0.1, boxes>=4", 0), ("boxes>4", 3), ("SE<9", 3)]
+    ("require", "status"),
+    [("flicker<0.1, boxes>=4", 0), ("boxes>4", 3), ("SE<9", 3), ("lost<1", 3)],
 )
 def test_a_missed_or_undefined_requirement_fails_after_the_report(tmp_path, require, status):
     (tmp_path / "a.txt").write_text("".join(f"{n},-1,10,10,20,20,0.9\n" for n in range(1, 5)))
