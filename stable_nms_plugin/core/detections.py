@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum
+from types import EllipsisType
 from typing import Any
 
 import numpy as np
@@ -88,7 +89,7 @@ class Detections:
         boxes: ArrayLike,
         scores: ArrayLike,
         labels: ArrayLike | None = None,
-        landmarks: Any = ...,
+        landmarks: Field | ArrayLike | EllipsisType | None = ...,
         *,
         fields: Mapping[str, Field] | None = None,
         **named: Field | ArrayLike | None,

@@ -49,6 +49,7 @@ class MaskJitter:
     def __init__(self, score_threshold: float | None) -> None:
         self._threshold, self._can_see = score_threshold, has_opencv()
         self._total, self._count = 0.0, 0
+        self._last: tuple[list[Patch], Array, GreyFrame] | None = None
         self.end_video()
 
     def add(
@@ -85,7 +86,7 @@ class MaskJitter:
 
     def end_video(self) -> None:
         self._linker = VideoLinker()
-        self._last: tuple[list[Patch], Array, GreyFrame] | None = None
+        self._last = None
 
     @property
     def figure(self) -> float | None:

@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.boxes import Array, centre
-from ..core.detections import Detections, Field, Kind, located
+from ..core.detections import Detections, Field, Kind
 from ..core.errors import InputError
 from ..core.masks import BITMAPS
+from .carrying import shifted
 from .flow import GreyFrame
 from .keys import rows_of
 from .masks import MaskKeeper
@@ -16,6 +17,8 @@ from .points import PointFilter
 
 _NEW_SHARE = 0.6  # of an averaged field. It is over a half, so that the field does not lag.
 _PATIENCE = 30  # frames for which the values of an object that is not shown are kept
+
+_Layout = tuple[Kind, tuple[int, ...]]
 
 
 class _Seen(NamedTuple):
@@ -33,7 +36,7 @@ class FieldKeeper:
         self._waiting: deque[_Seen] = deque()
         self._masks = MaskKeeper(strength)
         self._points: dict[str, PointFilter] = {}
-        self._layouts: dict[str, tuple[Kind, tuple[int, ...]]] | None = None
+        self._layouts: dict[str, _Layout | None] | None = None  # None until there is a box
         # Each object as it was last shown, with its key and the number of frames since then.
         self._shown, self._keys, self._idle = Detections.none(), np.zeros(0, int), np.zeros(0, int)
 
@@ -62,7 +65,7 @@ class FieldKeeper:
             if field.kind is Kind.POINTS and name not in self._points:
                 self._points[name] = PointFilter(name, field.values.shape[1], self._strength)
                 for earlier in self._waiting:
-                    self._points[name].add(*earlier)
+                    self._points[name].add(*earlier, None)
         for points in self._points.values():
             points.add(found, keys, time)
         self._masks.add(found, keys, image)
@@ -120,15 +123,11 @@ class FieldKeeper:
                 missing = missing[rows < 0]
         parts.append(Detections(boxes[missing], np.zeros(len(missing))))
         last = Detections.concatenate(parts)[np.argsort(np.concatenate([*places, missing]))]
-        shifts, changes = centre(boxes) - centre(last.boxes), {"boxes": boxes}
-        for name, field in last.fields.items():
-            if field.kind is Kind.POINTS:
-                changes[name] = moved = field.values.astype(np.result_type(field.values, "f4"))
-                moved[..., :2] += located(moved)[..., None] * shifts[:, None]
-        for row, patch in enumerate(last.get(BITMAPS) if BITMAPS in last.fields else ()):
+        shifts = centre(boxes) - centre(last.boxes)
+        for row, patch in enumerate(last.bitmaps if BITMAPS in last.fields else ()):
             if patch is not None:
                 last.bitmaps[row] = patch._replace(box=patch.box + np.tile(shifts[row], 2))
-        return last.with_values(**changes)
+        return shifted(last, shifts).with_values(boxes=boxes)
 
     def _remember(self, shown: Detections, keys: Array) -> None:
         others = (rows_of(self._keys, keys) < 0) & (self._idle < _PATIENCE)
@@ -137,5 +136,5 @@ class FieldKeeper:
         self._idle = np.concatenate([np.zeros_like(keys), self._idle[others] + 1])
 
 
-def _layout(field: Field | None) -> tuple[Kind, tuple[int, ...]] | None:
+def _layout(field: Field | None) -> _Layout | None:
     return None if field is None else (field.kind, field.values.shape[1:])

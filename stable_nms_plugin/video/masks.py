@@ -54,9 +54,9 @@ class MaskKeeper:
         `shown` has the boxes that its masks span, and the steadied scores.
         """
         now = self._waiting.popleft()
-        voters = now.image is not None and self._share and _has_masks(shown)
-        rows = np.flatnonzero(shown.scores >= LEAST_SCORE).tolist() if voters else []
-        if _has_grids(shown):
+        votes = now.image is not None and self._share > 0 and _has_masks(shown)
+        rows = np.flatnonzero(shown.scores >= LEAST_SCORE).tolist() if votes else []
+        if _has_grids(shown) and len(shown):
             masks, spans = shown.masks.astype(np.float32), shown.boxes.copy()
             for row in rows:  # the neighbours may add to a mask, as far as either box reaches
                 span = union(spans[row], boxes[row])

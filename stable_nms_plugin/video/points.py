@@ -13,7 +13,7 @@ from .keys import rows_of
 
 #: How far a point can be moved from its detection. All lengths here are in box sizes.
 FURTHEST = 0.04
-_LEAP = 0.1  # a point that is found this far from its forecast starts again, as after a swap
+_LEAP = 0.2  # a point that is found this far from its forecast starts again, as after a swap
 _TOLERANCE = 0.005  # it is small, because a hand or a lip moves within its box
 _CALM = 0.8
 
@@ -34,7 +34,7 @@ class PointFilter:
         self._keys = np.zeros(0, int)
         self._clock, self._has_depth = Clock(), False
 
-    def add(self, found: Detections, keys: Array, time: float | None = None) -> None:
+    def add(self, found: Detections, keys: Array, time: float | None) -> None:
         count, width = len(found), 2 * self._count
         points = found.fields[self._name].values if count else np.zeros((0, self._count, 2))
         self._has_depth |= bool((points[..., 2:] < 0).any())  # which a confidence can't be

@@ -34,7 +34,7 @@ class Stabilized(_FiveValues, Generic[Values]):
 
 
 def read_arrays(
-    boxes: Any, scores: Any, labels: Any, landmarks: Any
+    boxes: object, scores: object, labels: object, landmarks: object
 ) -> tuple[Detections, Callable[[Detections], Stabilized[Any]]]:
     """The arguments as `Detections`, and a function that puts a result into the same form."""
     corners = np.zeros((0, 4)) if boxes is None else to_array(boxes, "boxes")
@@ -78,7 +78,9 @@ class _Templates(NamedTuple):
         return result
 
 
-def exact_columns(boxes: Any, scores: Any, labels: Any) -> tuple[Array, Array, Array | None]:
+def exact_columns(
+    boxes: object, scores: object, labels: object
+) -> tuple[Array, Array, Array | None]:
     """Copies, in the one set of types for which the kernels are compiled."""
     classes = None if labels is None else to_array(labels, "labels", np.int64)
     return to_array(boxes, "boxes"), to_array(scores, "scores"), classes
@@ -94,7 +96,7 @@ def to_array(values: Any, name: str, dtype: type = np.float64) -> Array:
         raise InputError(f"{name} must be an array of numbers ({error})") from error
 
 
-def _is_tensor(value: Any) -> bool:
+def _is_tensor(value: object) -> bool:
     if isinstance(value, np.ndarray):  # the usual case, and a check for a tensor is slow
         return False
     torch = sys.modules.get("torch")

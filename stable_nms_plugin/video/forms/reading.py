@@ -36,7 +36,7 @@ class FormReader:
         self._model: object = None  # that frame's detections
         self._class_names: ClassNames = {}
 
-    def read(self, boxes: Any, *columns: Any) -> Given:
+    def read(self, boxes: Any, *columns: object) -> Given:
         if not (isinstance(boxes, Detections) or is_supervision(boxes) or is_results(boxes)):
             return self._plain(*read_arrays(boxes, *columns))
         if any(column is not None for column in columns):

@@ -26,10 +26,11 @@ def read_results(given: Any) -> Detections:
     boxes, fields = given.boxes.cpu().numpy(), {}
     if given.masks is not None:
         fields[BITMAPS] = _canvas(given).crop(given.masks.cpu().numpy().data)
+    has_points = given.keypoints is not None and len(boxes)
     return Detections(
         *exact_columns(boxes.xyxy, boxes.conf, boxes.cls),
         ids=boxes.id,
-        keypoints=None if given.keypoints is None else to_array(given.keypoints.data, "keypoints"),
+        keypoints=to_array(given.keypoints.data, "keypoints") if has_points else None,
         fields=fields,
     )
 
@@ -41,7 +42,9 @@ class ResultsFormat:
 
     def __call__(self, steady: Detections) -> Any:
         result, model = self.given.new(), self.model
-        table = np.column_stack([steady.boxes, steady.ids, steady.scores, steady.labels])
+        table = np.column_stack(
+            [steady.boxes, steady.fields["ids"].values, steady.scores, steady.labels]
+        )
         result.update(boxes=in_type_of(table, model.boxes.data))
         if model.masks is not None and len(steady):
             masks = _canvas(model).paste(steady.get(BITMAPS), len(steady))
