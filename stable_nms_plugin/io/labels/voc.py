@@ -12,6 +12,7 @@ from ...core.frames import Role, Truth
 from ..dataset import Dataset, Picture, stills
 from ..files import first_few, glimpse, listing, number, read_lines, read_xml
 from ..media.images import IMAGE_SUFFIXES
+from ..syntax.origins import VOC
 from .splits import choose_split
 
 _FLAGS = {"": False, "0": False, "false": False, "unspecified": False, "1": True, "true": True}
@@ -148,7 +149,7 @@ def read_annotation(path: Path) -> Annotation:
             number(_text(element, f"bndbox/{tag}"), f"<{tag}>", where)
             for tag in ("xmin", "ymin", "xmax", "ymax")
         )
-        boxes.append([x1 - 1, y1 - 1, x2, y2])  # VOC counts pixels from 1, both ends included
+        boxes.append([x1 - VOC.pixel, y1 - VOC.pixel, x2, y2])  # both ends are included
         flag = _text(element, "difficult").lower()
         if flag not in _FLAGS:
             raise InputError(f"{where}: <difficult> must be 0 or 1; got {flag!r:.80}")
