@@ -37,10 +37,7 @@ class TransformersDetector(BatchDetector):
         self, images: Sequence[Array], plans: Sequence[Plan]
     ) -> list[list[Detections]]:
         inputs = self._processor([Image.fromarray(image) for image in images], return_tensors="pt")
-        # Some processors also return the images' sizes, for their own use.
-        taken = signature(self._model.forward).parameters
-        inputs = inputs.to(self._model.device, self._model.dtype)
-        outputs = self._model.eval()(**{name: inputs[name] for name in inputs if name in taken})
+        outputs = self._model.eval()(**inputs.to(self._model.device, self._model.dtype))
         sizes = torch.tensor([image.shape[:2] for image in images])
         results = self._processor.post_process_object_detection(
             outputs, threshold=_WEAK_SCORE, target_sizes=sizes

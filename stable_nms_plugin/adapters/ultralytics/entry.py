@@ -7,12 +7,12 @@ from ultralytics import RTDETR
 from ultralytics.engine.predictor import BasePredictor
 from ultralytics.engine.validator import BaseValidator
 
+from ...core.errors import InputError
 from ...pipeline.pipeline import Pipeline
 from ...pipeline.settings import Setting
 from .network import check_model
 from .postprocessing import ValidatorPostprocess
 from .prediction import PredictorPostprocess
-from .video import video_options
 
 Model = TypeVar("Model")
 
@@ -30,7 +30,11 @@ def stabilize(model: Model, nms: str = "stable") -> Model:
     """
     host = check_model(model)
     setting = Pipeline(nms).setting
-    video_options(setting)  # refuses them now, and not at the first frame
+    if dict(setting.video or ()).get("delay"):
+        raise InputError(
+            f"{nms}: Ultralytics returns each frame's result at once, so a delay can't take effect."
+            " Use stable-nms run, or stable_nms_plugin.steady"
+        )
     callback = _Callback(setting, isinstance(host, RTDETR))
     for event in ("on_predict_start", "on_val_start"):
         others = [one for one in host.callbacks[event] if not isinstance(one, _Callback)]

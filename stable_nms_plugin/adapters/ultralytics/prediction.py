@@ -16,7 +16,7 @@ from ..yolo.detector import on_image
 from ..yolo.letterbox import Letterbox
 from .network import Returned, canvas_of
 from .postprocessing import Postprocess, as_end_to_end
-from .video import Video, video_options
+from .video import Video
 
 
 class PredictorPostprocess(Postprocess):
@@ -74,7 +74,7 @@ class PredictorPostprocess(Postprocess):
         args, stream = self._runner.args, number if self._runner.dataset.mode == "stream" else 0
         video = self._videos.get(stream)
         if video is None or (video.path != result.path and not self._persists):
-            options = video_options(self._setting)
+            options = self._setting.stabilizer_options
             video = self._videos[stream] = Video(self._runner, result.path, stream, options)
         steady = video.steady(found, result)
         if args.mode == "track":

@@ -7,30 +7,17 @@ from ultralytics.engine.results import Results
 
 from ...core.boxes import size_of
 from ...core.detections import Detections
-from ...core.errors import InputError
 from ...core.frames import Frame
-from ...core.options import filled
-from ...pipeline.settings import Setting
 from ...video.driver import Driver
 from ...video.flow import GreyFrame
 from ...video.options import StabilizerOptions
-
-
-def video_options(setting: Setting) -> StabilizerOptions:
-    options = filled(StabilizerOptions, dict(setting.video or ()), "+video")
-    if options["delay"]:
-        raise InputError(
-            f"{setting.name}: Ultralytics returns each frame's result at once, so a delay can't"
-            " take effect. Use stable-nms run, or stable_nms_plugin.steady"
-        )
-    return options
 
 
 class Video:
     """One file or stream, or the frames that the user passes to `track` one at a time."""
 
     def __init__(
-        self, predictor: BasePredictor, path: str, stream: int, options: StabilizerOptions
+        self, predictor: BasePredictor, path: str, stream: int, options: StabilizerOptions | None
     ) -> None:
         self.path, loader = path, predictor.dataset
         self._driver: Driver[None] = Driver(options)

@@ -15,6 +15,8 @@ from PIL import Image
 
 from stable_nms_plugin import VideoStabilizer
 from stable_nms_plugin.adapters.detectron2 import StabilizedEvaluators, build_sequence_loader
+from stable_nms_plugin.adapters.detectron2.inference import keypoints_of, to_detections
+from stable_nms_plugin.adapters.whole_masks import masks_on_grid, whole_masks
 from stable_nms_plugin.core.errors import InputError
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -42,6 +44,13 @@ def videos(photo, tmp_path):
     return str(tmp_path)
 
 
+def as_run_has_it(instances):
+    found = to_detections(instances)
+    if instances.has("pred_masks"):
+        return found.with_values(masks=masks_on_grid(instances.pred_masks.numpy(), found.boxes))
+    return found.with_values(keypoints=keypoints_of(instances))
+
+
 @pytest.mark.parametrize(
     ("file", "options"),
     [
@@ -61,11 +70,16 @@ def test_every_evaluator_sees_the_steadied_boxes_of_each_video(file, options, vi
 
     raw = {record["image_id"]: found for record, found in zip(stock.inputs, stock.found)}
     expected = {}
-    for numbers in range(1, 5), range(5, 8):
+    for video, numbers in enumerate([range(1, 5), range(5, 8)]):
         stabilizer = VideoStabilizer(**options)
         results = [
-            stabilizer.update(f.pred_boxes.tensor, f.scores, f.pred_classes, size=(128, 150))
-            for f in map(raw.get, numbers)
+            stabilizer.update(
+                as_run_has_it(raw[number]),
+                size=(128, 150),
+                time=index / 25,
+                image=np.array(Image.open(tmp_path / f"{video}-{index}.png")),
+            )
+            for index, number in enumerate(numbers)
         ]
         expected |= dict(zip(numbers, results[stabilizer.delay :] + stabilizer.flush()))
     assert len(steady.found) == len(coco._predictions) == sum(LENGTHS)
@@ -74,6 +88,12 @@ def test_every_evaluator_sees_the_steadied_boxes_of_each_video(file, options, vi
         assert np.allclose(found.pred_boxes.tensor, boxes, atol=1e-3)
         assert np.allclose([entry["bbox"][:2] for entry in theirs["instances"]], boxes[:, :2])
         assert found.get_fields().keys() == raw[1].get_fields().keys()
+        if found.has("pred_masks"):
+            masks = whole_masks(expected[record["image_id"]].masks, boxes, (128, 150))
+            assert masks.any() and np.mean(found.pred_masks.numpy() != masks) < 1e-4
+        else:
+            points = expected[record["image_id"]].keypoints[..., :2]
+            assert np.allclose(found.pred_keypoints[..., :2], points, atol=1e-3)
     assert not np.array_equal(expected[3].boxes[:3], raw[3].pred_boxes.tensor[:3])
 
 

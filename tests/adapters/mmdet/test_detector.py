@@ -10,7 +10,7 @@ from tests.adapters.mmdet.support import CONFIGS, MIM, STOCK_CONFIG, conformance
 
 # isort: split
 import numpy as np
-from mmdet.apis import DetInferencer, init_detector
+from mmdet.apis import DetInferencer, inference_detector, init_detector
 from mmengine import Config, ConfigDict
 from mmengine.runner import load_checkpoint
 
@@ -149,7 +149,8 @@ def test_masks_come_with_their_boxes(photo):
     logits.register_forward_hook(lambda _, __, output: output * 0 + 9 * half)
     stock, found = predict(model, photo), detect(load_detector(model), photo, "greedy")
     assert len(found) == 3 and same(found, stock)
-    for box, grid, expected in zip(found.boxes, found.masks, stock.masks):
+    whole = inference_detector(model, photo[..., ::-1]).pred_instances.masks.numpy()
+    for box, grid, expected in zip(found.boxes, found.masks, whole):
         mask = paste_mask(grid, box, photo.shape[1::-1])
         assert (mask & expected).sum() > 0.8 * (mask | expected).sum()
 

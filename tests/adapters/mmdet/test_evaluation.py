@@ -9,9 +9,12 @@ from tests.adapters.mmdet.support import STOCK_CONFIG, run_on_ranks, run_test
 
 # isort: split
 import numpy as np
+import torch
 from mmengine import Config
+from mmengine.structures import InstanceData
 from PIL import Image
 
+from stable_nms_plugin.adapters.mmdet.instances import to_detections, to_instances
 from stable_nms_plugin.core.errors import InputError
 from stable_nms_plugin.io.discover import read_dataset
 from stable_nms_plugin.io.media.images import read_image
@@ -135,6 +138,19 @@ def test_cocos_metric_needs_no_annotation_file_for_a_video(videos, weights):
     config.test_evaluator[0].ann_file = None
     figures = run_test(config, weights)
     assert figures["bbox_mAP"] == pytest.approx(figures["AP"], abs=6e-4)
+
+
+def test_masks_and_keypoints_move_with_their_boxes():
+    masks, points = torch.zeros(1, 60, 80, dtype=torch.bool), torch.tensor([[[15.0, 25.0]]])
+    masks[0, 20:40, 10:20] = True
+    box = {"bboxes": torch.tensor([[10.0, 20, 30, 50]]), "scores": torch.ones(1)}
+    given = InstanceData(**box, labels=torch.zeros(1), masks=masks, keypoints=points)
+    given.keypoint_scores = torch.tensor([[0.75]])
+    found = to_detections(given)
+    assert found.keypoints.tolist() == [[[15, 25, 0.75]]]
+    moved = to_instances(found.with_values(boxes=found.boxes + 5), (80, 60), "cpu")
+    assert torch.equal(moved.masks, masks.roll((5, 5), (1, 2)))
+    assert torch.equal(moved.keypoints, points) and moved.keypoint_scores.tolist() == [[0.75]]
 
 
 def test_the_loop_refuses_what_cannot_work(videos, few):
