@@ -106,7 +106,8 @@ def steady(
             else:
                 source, live = video_frames(reader, clip or Clip("the stream")), file is None
             detect = DetectorLoop(job.detector, [job.setting.for_one_frame()])
-            found = detect(takewhile(lasts(options["duration"]), source), Schedule(job.every), live)
+            source = takewhile(lasts(options["duration"]), source)
+            found = detect(source, Schedule(job.every), live, job.labels)
             keep = Keeper(job)
             yield from (keep(item.steady[0]) for item in Stabilise({0: (0, job.driver())})(found))
             if reader and reader.problems:

@@ -11,6 +11,7 @@ from ..pipeline.detector import Detector
 from ..pipeline.settings import Setting
 from ..storage.cache import Cache
 from ..video.schedule import Schedule
+from .classes import Labels, with_labels
 from .stream import StreamFrame
 
 _MOST_WAITING = 64  # frames, which bounds the memory when most are skipped
@@ -49,9 +50,13 @@ class DetectorLoop:
         self.detected = self.reused = 0
 
     def __call__(
-        self, frames: Iterable[StreamFrame], schedule: Schedule | None = None, live: bool = False
+        self,
+        frames: Iterable[StreamFrame],
+        schedule: Schedule | None = None,
+        live: bool = False,
+        watched: Labels = None,
     ) -> Iterator[StreamFrame]:
-        """A `live` source does not wait for a batch to fill."""
+        """A `live` source waits for no batch to fill. The schedule sees the `watched` classes."""
         one_by_one = live or (schedule is not None and schedule.needs_results)
         batch_size = 1 if one_by_one else self._detector.batch_size
         waiting: list[StreamFrame] = []
@@ -67,7 +72,7 @@ class DetectorLoop:
             if len(batch) in (0, batch_size) or len(waiting) >= _MOST_WAITING:
                 ready = self._finish(batch, waiting)
                 if schedule and item.found is not None:
-                    schedule.saw(item.found[-1])
+                    schedule.saw(with_labels(item.found[-1], watched))
                 yield from ready
         yield from self._finish(batch, waiting)
 

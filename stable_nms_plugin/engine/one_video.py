@@ -178,7 +178,9 @@ class Runner:
             ahead = frames if stream else stack.enter_context(closing(read_ahead(frames, depth)))
             with in_background(steady_and_write, depth) as hand_over:
                 try:
-                    for done, item in enumerate(detect(ahead, Schedule(job.every), live), 1):
+                    for done, item in enumerate(
+                        detect(ahead, Schedule(job.every), live, job.labels), 1
+                    ):
                         hand_over(item)
                         tick(done)
                 except (KeyboardInterrupt, Exception) as error:

@@ -148,10 +148,10 @@ def test_a_full_disk_is_an_error(tmp_path):
 
 def test_with_an_old_pyav_or_none_the_message_says_what_to_install(monkeypatch):
     monkeypatch.setattr(av, "__version__", "12.3.0")
-    with pytest.raises(InputError, match=r'12.3.0 is too old.*pip install "av>=16"'):
+    with pytest.raises(InputError, match=r'12.3.0 is too old.*pip install "av>=17"'):
         check_video_support()
     monkeypatch.setitem(sys.modules, "av", None)
-    with pytest.raises(InputError, match=r'needs av .*pip install "av>=16"'):
+    with pytest.raises(InputError, match=r'needs av .*pip install "av>=17"'):
         check_video_support()
 
 

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from av import AudioFrame, VideoFrame
     from av.container import InputContainer
 
-_OLDEST = 16  # the oldest version of PyAV that was tried and works
+_OLDEST = 17  # version 16 converts some colours wrongly
 _REMEDY = f'install PyAV with `pip install "av>={_OLDEST}"`'
 
 FrameT = TypeVar("FrameT", "AudioFrame", "VideoFrame")
