@@ -90,9 +90,9 @@ def _with_fields(instances: Instances) -> Detections:
 def _steadied(original: Instances, steady: Detections) -> Instances:
     if not len(steady):
         return original[:0]
-    instances, size = Instances.cat(list(steady.instance)), original.image_size[::-1]
-    for name, values in to_instances(steady, size).get_fields().items():
-        instances.set(name, values)
+    carried, size = Instances.cat(list(steady.instance)), original.image_size[::-1]
+    fields = carried.get_fields() | to_instances(steady, size).get_fields()
+    instances = Instances(original.image_size, **fields)
     if "masks" in steady.fields:
         instances.pred_masks = torch.from_numpy(whole_masks(steady.masks, steady.boxes, size))
     if "keypoints" in steady.fields:

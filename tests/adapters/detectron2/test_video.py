@@ -92,7 +92,8 @@ def test_every_evaluator_sees_the_steadied_boxes_of_each_video(file, options, vi
             masks = whole_masks(expected[record["image_id"]].masks, boxes, (128, 150))
             assert masks.any() and np.mean(found.pred_masks.numpy() != masks) < 1e-4
         else:
-            points = expected[record["image_id"]].keypoints[..., :2]
+            # COCOEvaluator takes half a pixel off the points, in place.
+            points = expected[record["image_id"]].keypoints[..., :2] - 0.5
             np.testing.assert_allclose(found.pred_keypoints[..., :2], points, atol=1e-3)
     assert not np.array_equal(expected[3].boxes[:3], raw[3].pred_boxes.tensor[:3])
 
