@@ -25,6 +25,7 @@ from .samples import Resampled, Samples
 #: The confidence at which a report's leading figures stand, where the user gives none.
 CONFIDENCE = 0.3
 LEVEL = 0.95
+_LARGEST_LOG = 10  # keeps the interval of two or three samples finite
 
 
 @dataclass(frozen=True)
@@ -245,8 +246,14 @@ def _change(
 ) -> Change | None:
     if after is None or before is None:
         return None
-    spread = new.values - old.values
-    bounds = significance.interval(after - before, spread, old.samples, LEVEL, comparisons)
+    if (np.concatenate([[after, before], new.values, old.values]) > 0).all():
+        # As a ratio, or one sample in which a setting gains much would make its gain uncertain.
+        spread, change = np.log(new.values / old.values), float(np.log(after / before))
+        logs = significance.interval(change, spread, old.samples, LEVEL, comparisons)
+        bounds = logs and (before * np.expm1(np.minimum(logs, _LARGEST_LOG))).tolist()
+    else:
+        spread = new.values - old.values
+        bounds = significance.interval(after - before, spread, old.samples, LEVEL, comparisons)
     return {"value": after - before, "interval": bounds}
 
 

@@ -197,8 +197,9 @@ def _more_data(record: Record, shown: Run) -> str:
     have = record["frames"] if by_frames else record["sequences"]
     least = MIN_STRETCHES * MIN_STRETCH if by_frames else MIN_IMAGES
     unit = "frame" if by_frames else record["samples"].removesuffix("s")
-    if bounds and sum(bounds) < 0:
-        times = ((bounds[1] - bounds[0]) / sum(bounds)) ** 2
+    before, after = error(record["runs"][0]), error(shown)
+    if bounds and before and after and after < before:
+        times = (math.log((before + bounds[1]) / after) / math.log(before / after)) ** 2
         more = math.ceil(have * max(_SPARE * times - 1, 0))
         objects = ", with other objects in them," * (record["samples"] == "objects")
         return f"If the gain is real, about {_counted(more, unit)}{objects} would show it."
