@@ -29,7 +29,7 @@ def period_of(rate: float) -> Fraction:
 class Decoded(NamedTuple):
     """A frame in the codec's own format. `aspect` is the width of a pixel over its height.
 
-    `transfer` and `primaries` are codes of ITU-T H.273, which the frames of PyAV 16 don't state.
+    `transfer` and `primaries` are codes of ITU-T H.273.
     """
 
     frame: VideoFrame
