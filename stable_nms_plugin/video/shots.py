@@ -29,7 +29,7 @@ class Shots:
         timeline: Makes a `Timeline` whose ids start at the given number.
     """
 
-    def __init__(self, timeline: Callable[[int], Timeline], delay: int, strength: float) -> None:
+    def __init__(self, timeline: Callable[[int], Timeline], strength: float) -> None:
         self._timeline, self._strength = timeline, strength
         self._cuts, self._next_id = CutFinder(), 0
         self._shot = self._new_shot()

@@ -58,7 +58,7 @@ class VideoStabilizer:
     def reset(self) -> None:
         """Start a new video. Frames that are still waiting because of the delay are discarded."""
         timeline = partial(Timeline, self.hold, self.delay, self.strength)
-        self._shots, self._forms = Shots(timeline, self.delay, self.strength), FormReader()
+        self._shots, self._forms = Shots(timeline, self.strength), FormReader()
         self._waiting: deque[Restore] = deque()
         self._time: float | None = None
         self._sound_boxes = 0

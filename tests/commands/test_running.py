@@ -119,7 +119,7 @@ def test_masks_and_keypoints_are_written_and_measured(clip, tmp_path):
     result = run(detect, clip, tmp_path)
     coco = COCO(str(result.coco_file))
     entry = coco.anns[20]
-    assert coco.annToMask(entry).sum() == pytest.approx(30 * 30, rel=0.15)
+    assert int(coco.annToMask(entry).sum()) == pytest.approx(30 * 30, rel=0.15)
     assert entry["keypoints"] == pytest.approx([*entry["bbox"][:2], 2], abs=2)
     assert result.after.keypoint_jitter < result.before.keypoint_jitter
     assert result.after.mask_jitter < result.before.mask_jitter
