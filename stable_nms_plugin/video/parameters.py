@@ -92,7 +92,7 @@ class Parameters:
     def record(self) -> Parameters:
         """The same values as a NumPy record, which is the form that a kernel can take."""
         layout = np.dtype([(field.name, np.float64) for field in fields(self)])
-        return cast(Parameters, np.rec.array([astuple(self)], layout)[0])
+        return cast(Parameters, np.array([astuple(self)], layout)[0])
 
 
 PARAMETERS = Parameters()
