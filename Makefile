@@ -55,11 +55,13 @@ gpu: $(PIP)/ready
 	$(PIP)/bin/python -m pytest -m gpu
 	$(PIP)/bin/python tools/benchmarks/gpu.py
 
-benchmarks: $(FRAMEWORKS)/ready $(PIP)/ready
+# The first two lines of scripts measure accuracy. The others measure time, and need a quiet machine.
+benchmarks: $(FRAMEWORKS)/ready $(PIP)/ready $(PROGRAMS)/ready
 	$(FRAMEWORKS)/bin/pip install -q --no-deps -r tools/benchmarks/peers.txt
-	for name in nms scaling startup models grid measures score stabilizer video run; do \
-		$(FRAMEWORKS)/bin/python tools/benchmarks/$$name.py || exit 1; done
-	$(PIP)/bin/python tools/benchmarks/yolo.py
+	$(call benchmark,$(PIP),video video_search verdict masks blur tracking)
+	$(call benchmark,$(FRAMEWORKS),stills)
+	$(call benchmark,$(FRAMEWORKS),nms scaling startup models grid measures)
+	$(call benchmark,$(PIP),stabilizer yolo score run skipping commands archive stream)
 
 # Trains the small Faster R-CNN, and converts it for the other hosts. Run it again to resume.
 faces: $(FRAMEWORKS)/ready
@@ -67,6 +69,9 @@ faces: $(FRAMEWORKS)/ready
 	$(FRAMEWORKS)/bin/python $(FRAMEWORKS)/lib/python3.10/site-packages/mmdet/.mim/tools/train.py \
 		configs/mmdet/faster-rcnn_r18_faces.py --work-dir work_dirs/faces --resume
 	$(FRAMEWORKS)/bin/python tools/convert_faces.py work_dirs/faces/iter_5000.pth
+
+# $(call benchmark,environment,scripts)
+benchmark = for name in $(2); do echo "== $$name"; $(1)/bin/python tools/benchmarks/$$name.py || exit 1; done
 
 # $(call conda_env,folder,file)
 conda_env = test -n "$(CONDA)" || { echo "this needs micromamba, mamba or conda"; exit 1; }; \

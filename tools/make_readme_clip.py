@@ -7,8 +7,8 @@ from matplotlib.cbook import get_sample_data
 from PIL import Image
 
 from stable_nms_plugin import steady
+from stable_nms_plugin.drawing.marks import draw, draw_title
 from stable_nms_plugin.report.colours import AFTER, BEFORE
-from stable_nms_plugin.report.draw import draw, draw_title
 from stable_nms_plugin.sequences import Warp
 from stable_nms_plugin.sequences.camera import Exposure
 

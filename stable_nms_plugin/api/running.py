@@ -12,6 +12,7 @@ from typing_extensions import Unpack
 from ..adapters.loading import GivenDetector
 from ..core.detections import Detections
 from ..core.errors import InputError
+from ..drawing.blur import Blurring
 from ..engine.detect import DetectorLoop
 from ..engine.job import Job, Keeper, named_setting
 from ..engine.many_videos import run_videos
@@ -25,7 +26,6 @@ from ..io.media.ffmpeg import check_video_support
 from ..io.media.folders import find_clips
 from ..io.media.reading import ClipReader
 from ..io.media.streams import StreamReader, is_stream
-from ..report.blur import Blurring
 from ..video.schedule import Schedule
 from .keywords import takes
 
@@ -92,7 +92,7 @@ def steady(
         clip, *others = find_clips(Path(frames), "video", options["fps"]).clips
         if others:
             raise InputError(f"{frames} holds several videos, but steady takes one at a time")
-    file = clip and ClipReader(clip)
+    file = None if clip is None else ClipReader(clip)
     job = Job.of(given_detector(detector, options).load(), options, delay=0)
 
     def results() -> Iterator[Detections]:  # apart, so that the call itself checks the arguments
@@ -123,7 +123,7 @@ def given_detector(detector: object, options: DetectorOptions) -> GivenDetector:
 def _stream(data: PathLike | int, options: SteadyOptions) -> StreamReader:
     if options["fps"] is not None:
         raise InputError("--fps can't take effect, because a stream has its own times")
-    return StreamReader(data, options["duration"])
+    return StreamReader(data if isinstance(data, str | int) else Path(data), options["duration"])
 
 
 def _check_outputs(options: RunOptions) -> None:

@@ -1,5 +1,6 @@
 """The names and limbs of well-known sets of keypoints."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 
@@ -13,7 +14,7 @@ class Skeleton(NamedTuple):
 def _skeleton(names: str, *chains: str) -> Skeleton:
     points = names.split()
     paths = [[points.index(name) for name in chain.split()] for chain in chains]
-    return Skeleton(tuple(points), tuple(limb for path in paths for limb in zip(path, path[1:])))
+    return Skeleton(tuple(points), tuple(limb for path in paths for limb in pairwise(path)))
 
 
 #: COCO's person.

@@ -21,7 +21,9 @@ _SAME = 1e-3  # the relative difference up to which stored detections count as t
 def detection_key(model: str, detector: Detector, settings: Sequence[Setting]) -> str:
     """A digest of all that decides the detections, other than the frames."""
     plans = [(setting.name, detector.pipeline(setting).plan) for setting in settings]
-    return digest(model, detector.environment(), plans, source_digest("adapters", "pipeline", "nms"))
+    return digest(
+        model, detector.environment(), plans, source_digest("adapters", "pipeline", "nms")
+    )
 
 
 class DetectorLoop:

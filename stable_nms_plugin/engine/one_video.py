@@ -15,13 +15,13 @@ from ..adapters.loading import GivenDetector
 from ..core.errors import InputError
 from ..core.fingerprints import digest
 from ..core.frames import Frame
+from ..drawing.blur import Blurring
+from ..drawing.marks import DEFAULT_PARTS
 from ..io.dataset import Clip
 from ..io.media.reading import ClipReader
 from ..io.media.streams import StreamReader
 from ..io.media.video_writing import VideoWriter
 from ..io.results.formats import WRITERS
-from ..report.blur import Blurring
-from ..report.draw import DEFAULT_PARTS
 from ..storage.cache import Cache
 from ..storage.files import parts_of
 from ..storage.old_formats import detections_of_format_2

@@ -6,11 +6,11 @@ from fractions import Fraction
 from pathlib import Path
 
 from ..core.boxes import Array
+from ..drawing.blur import Blurring
+from ..drawing.marks import Drawing
 from ..io.dataset import Clip
 from ..io.media.video_writing import VideoWriter
 from ..io.results.formats import WRITERS
-from ..report.blur import Blurring
-from ..report.draw import Drawing
 from .classes import with_labels
 from .job import Job
 from .stream import Sink, StreamFrame

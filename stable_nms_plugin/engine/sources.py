@@ -25,8 +25,12 @@ def video_frames(
     """The frames of a reader, each with its labels. A video's time starts at its first frame."""
     pictures = dict(zip(clip.frame_numbers, clip.pictures))
     start = None if clip.video or not pictures else Fraction(0)
-    # The first frame is needed for its time, even if it is to be skipped.
-    for timed in reader.frames(skip and (lambda index: start is not None and skip(index))):
+
+    def is_unneeded(index: int) -> bool:
+        """The first frame is needed for its time, even if it is to be skipped."""
+        return skip is not None and start is not None and skip(index)
+
+    for timed in reader.frames(is_unneeded):
         start = timed.time if start is None else start
         if skip and skip(timed.index):
             continue

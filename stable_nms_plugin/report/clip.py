@@ -9,9 +9,9 @@ from scipy.ndimage import gaussian_filter1d
 
 from ..core.boxes import Array, centre, extent, size_of
 from ..core.detections import Detections
+from ..drawing.marks import draw, draw_title
 from ..io.media.video import write_video
 from ..sequences.labels import move_detections
-from .draw import draw, draw_title
 from .render import Frames, Sides
 
 _WIDTH = 400  # of each panel

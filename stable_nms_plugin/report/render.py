@@ -9,8 +9,8 @@ from PIL import Image
 
 from ..core.boxes import Array, Size, size_of
 from ..core.detections import Detections
+from ..drawing.marks import draw, draw_title
 from ..io.media.video import write_video
-from .draw import draw, draw_title
 
 Frames = Iterable[tuple[Array, Sequence[Detections]]]
 Sides = Sequence[tuple[str, str]]

@@ -42,7 +42,9 @@ def test_the_summary_and_the_files_of_a_blurred_video(photo, tmp_path):
         f"def find(image):\n    return ([{FACE}], [0.9]) if image[-8:, -8:].min() > 240 else None"
     )
     out = tmp_path / "out"
-    said = command("run", "--detector", f"{detector}:find", "--data", tagged, "--blur", "--out", out)
+    said = command(
+        "run", "--detector", f"{detector}:find", "--data", tagged, "--blur", "--out", out
+    )
     assert "The sound is kept" in said and "check them: 0:00.2" in " ".join(said.split())
     left, top, right, bottom = FACE
     for n, frame in enumerate(frames_of(out / "steady.mp4")):

@@ -14,8 +14,8 @@ from harness import DATA, one_thread, print_table
 from stable_nms_plugin import Detections, steady
 from stable_nms_plugin.core.boxes import Array, extent, size_of
 from stable_nms_plugin.core.frames import Frame
+from stable_nms_plugin.drawing.blur import Blurring
 from stable_nms_plugin.io.media.images import read_image
-from stable_nms_plugin.report.blur import Blurring
 from stable_nms_plugin.video.flow import GreyFrame
 
 RUN = 12

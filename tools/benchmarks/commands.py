@@ -1,13 +1,11 @@
 """The time of each command, and the memory of `run` on a long video.
 
-python tools/benchmarks/commands.py [ANOTHER_CHECKOUT]
-
-With another checkout, such as the last release, the two take turns and their ratio is printed.
+If `PEER` names another checkout, such as the last release, the two take turns and their ratio is
+printed.
 """
 
 import os
 import shutil
-import sys
 import tempfile
 from pathlib import Path
 
@@ -41,7 +39,8 @@ def seconds(words: list[object], checkout: Path, folder: Path) -> float:
 
 
 def main() -> None:
-    checkouts = [ROOT, *(Path(word).resolve() for word in sys.argv[1:])]
+    peer = os.environ.get("PEER")
+    checkouts = [ROOT, *([Path(peer).resolve()] if peer else [])]
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "square.py").write_text(SQUARE_DETECTOR)

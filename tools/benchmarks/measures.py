@@ -1,4 +1,4 @@
-"""Stability beside pycocotools' AP at COCO's size: 5,000 images × 4 frames × 100 detections."""
+"""Stability beside pycocotools' AP, on 1,000 images × 4 frames × 100 detections."""
 
 import contextlib
 import io
@@ -77,10 +77,10 @@ def peak() -> str:
 
 if __name__ == "__main__":
     stability(frames_of(1)), accuracy(frames_of(1))
-    frames = frames_of(5000)
+    frames = frames_of(1000)
     rows = [["stability", f"{seconds(stability, frames):.1f}", peak()]]
     rows.append(
-        ["stability, ten times the size", f"{seconds(stability, frames_of(50_000)):.1f}", peak()]
+        ["stability, ten times the size", f"{seconds(stability, frames_of(10_000)):.1f}", peak()]
     )
     rows.append(["our twelve accuracy figures", f"{seconds(accuracy, frames):.1f}", ""])
     reference = sum(pycocotools_seconds(frames[index::4]) for index in range(4))

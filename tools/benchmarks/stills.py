@@ -30,6 +30,8 @@ def rows(
 def all_rows() -> Iterator[list[str]]:
     yield from rows("MTCNN", "mtcnn", "widerface", "greedy,average,stable")
     yield from rows("YOLOX-nano", yolox(), "coco", "greedy,stable,stable+views", labels="corners")
+    yolo = DATA / "weights/yolov8n-seg.onnx"
+    yield from rows("YOLOv8n-seg", yolo, "coco", "greedy,stable")
     if not FACES_WEIGHTS.exists():
         return
     yield from rows("Faster R-CNN, MMDetection", faces_rcnn(), "widerface", "greedy,stable")

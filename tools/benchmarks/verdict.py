@@ -1,7 +1,8 @@
 """How often the verdict without labels agrees with the one with them, on six-second clips.
 
 Each clip's raw detections are compared with the stabiliser's two defaults, and with five settings
-that are bad on purpose. The verdict's limits were chosen on the first three sets alone.
+that are bad on purpose. The verdict's limits were chosen on the first three sets, and two were
+tightened after a look at the others.
 """
 
 import argparse

@@ -6,7 +6,7 @@ import pytest
 from stable_nms_plugin.core.detections import Detections
 from stable_nms_plugin.core.errors import InputError
 from stable_nms_plugin.core.frames import Frame
-from stable_nms_plugin.report.draw import PARTS, Drawing, draw
+from stable_nms_plugin.drawing.marks import PARTS, Drawing, draw
 from stable_nms_plugin.report.render import render
 
 BLACK = np.zeros((120, 160, 3), np.uint8)

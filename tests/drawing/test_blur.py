@@ -3,7 +3,7 @@ import pytest
 
 from stable_nms_plugin.core.detections import Detections
 from stable_nms_plugin.core.frames import Frame
-from stable_nms_plugin.report.blur import Blurring, hide
+from stable_nms_plugin.drawing.blur import Blurring, hide
 from stable_nms_plugin.video import covering
 from stable_nms_plugin.video.covering import Cover
 from stable_nms_plugin.video.flow import GreyFrame

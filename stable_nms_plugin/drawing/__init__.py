@@ -1,0 +1,1 @@
+"""Marking detected objects in a picture, or hiding them."""
