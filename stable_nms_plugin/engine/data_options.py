@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ..core.errors import MAX_FRAMES, InputError, check_limit
 from ..io.discover import read_dataset
+from ..io.media.addresses import is_stream
 from .footage import Footage, Motion
 from .in_memory import Images, dataset_of
 from .options import DataOptions, PathLike
@@ -40,6 +41,11 @@ def footage_of(
         length, seed = options["frames"] or motion.length, options["seed"] or 0
         motion = replace(motion, camera=options["camera"], length=length, seed=seed)
 
+    if is_stream(data):  # an address may hold a password, so it is not repeated
+        raise InputError(
+            "--data is a stream, but measuring needs to read its frames more than once. Record a"
+            " part of it to a file first"
+        )
     if isinstance(data, str | os.PathLike):
         events = None if options["events"] is None else _numbers("--events", options["events"])
         dataset = read_dataset(

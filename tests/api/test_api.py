@@ -41,6 +41,7 @@ def test_every_option_of_a_command_is_a_keyword_of_its_function(name):
     ("data", "options", "message"),
     [
         ([], {}, "a list of images"),
+        ("rtsp://viewer:hunter2@127.0.0.1/door", {}, "^--data is a stream(?!.*hunter2)"),
         ([np.zeros((9, 9, 3))], {}, "uint8 array.*got float64"),
         ([IMAGES[0], IMAGES[1][0]], {}, "labels for only 1 of its 2"),
         (IMAGES, {"split": "val"}, "--split can't take effect"),

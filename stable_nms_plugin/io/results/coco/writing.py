@@ -98,7 +98,7 @@ def coco_entries(found: Detections, size: Size | None) -> list[dict[str, Any]]:
 
 def join_coco(parts: Iterable[Path], file: TextIO) -> None:
     """Write one file for all the videos of these files, each of which `CocoWriter` wrote."""
-    lists, names, categories = _Lists(file), list[str](), dict[int, object]()
+    lists, names, categories = _Lists(file), list[str](), dict[int, dict[str, Any]]()
     for part in parts:
         before, video = lists.images, len(names) + 1
         with part.open(encoding="utf-8") as lines:
