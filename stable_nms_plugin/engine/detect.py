@@ -47,7 +47,9 @@ class DetectorLoop:
         floors: Sequence[float | None] | None = None,
         doubts_cache: bool = False,
     ) -> None:
-        self._detector, self._settings, self._cache = detector, settings, cache
+        self._detector, self._settings = detector, settings
+        # Even one that keeps nothing rounds masks as they are stored, so all commands agree.
+        self.cache = cache or Cache(None, {}, ())
         self._floors, self._doubts = floors or [None] * len(settings), doubts_cache
         self.detected = self.reused = 0
 
@@ -79,12 +81,12 @@ class DetectorLoop:
         yield from self._finish(batch, waiting)
 
     def _reuse(self, item: StreamFrame) -> bool:
-        if self._cache is None or (stored := self._cache.get(item.frame)) is None:
+        if (stored := self.cache.get(item.frame)) is None:
             return False
         if self._doubts:
             (now,) = self._detect([item])
             if not all(map(_agree, stored, now)):
-                self._cache.clear()
+                self.cache.clear()
                 self._keep(item, now)
                 return True
             self._doubts = not any(map(len, stored))
@@ -109,7 +111,7 @@ class DetectorLoop:
         return [list(map(Detections.at_least, found, self._floors)) for found in results]
 
     def _keep(self, item: StreamFrame, found: list[Detections]) -> None:
-        item.found = found if self._cache is None else self._cache.put(item.frame, found)
+        item.found = self.cache.put(item.frame, found)
         self.detected += 1
 
 

@@ -139,9 +139,7 @@ class Runner:
     ) -> Outcome:
         job, options, clip = self._job, self._options, task.clip
         reader, live = stream or ClipReader(clip), bool(stream and stream.is_live)
-        cache, is_sure = (
-            self._cache(clip, record) if stream is None else (Cache(None, {}, ()), True)
-        )
+        cache, is_sure = self._cache(clip, record) if stream is None else (None, True)
         detect = DetectorLoop(job.detector, self._settings, cache, self._floors, not is_sure)
         driver, keep, measures = job.driver(), Keeper(job), BeforeAndAfter(job)
         stabilise = Stabilise({0: (-1, driver)})
@@ -156,7 +154,7 @@ class Runner:
         }
 
         with ExitStack() as stack:
-            stack.callback(cache.save)  # after Ctrl+C too
+            stack.callback(detect.cache.save)  # after Ctrl+C too
             sinks = [measures.add, *self._file_sinks(stack, files, reader, clip, record)]
 
             def write(ready: Iterable[StreamFrame]) -> None:
@@ -222,12 +220,12 @@ class Runner:
         else:
             yield stack.enter_context(drawn_video(video, options["draw"] or DEFAULT_PARTS, job))
 
-    def _cache(self, clip: Clip, record: VideoRecord) -> tuple[Cache, bool]:
+    def _cache(self, clip: Clip, record: VideoRecord) -> tuple[Cache | None, bool]:
         """The video's cache, and whether it is certain that this detector filled it."""
         job, parts = self._job, parts_of(self._out, "run")
         record["stamp"], record["content"] = stamp_of(clip), digest(*clip.files)
         if self._model is None:
-            return Cache(None, {}, ()), True
+            return None, True
         key = detection_key(self._model, job.detector, self._settings)
         record["key"] = digest(key, self._floors, clip.name, clip.frame_numbers, record["content"])
         cache = Cache(parts, {0: record["key"]}, [setting.name for setting in self._settings])

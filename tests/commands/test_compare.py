@@ -199,7 +199,7 @@ def test_a_truncated_video_is_measured_named_and_rendered(photo, tmp_path):
     pytest.importorskip("av")
     path, small = tmp_path / "vidéo 1.avi", photo[:200:2, ::2]
     write_video(path, (np.roll(small, n // 8, 1) for n in range(200)), 25)
-    path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 5])
     results = compare(path, tmp_path / "out", "--nms", "greedy,stable+video", "--render")
     assert 100 < results["frames"] < 200 and "ends after" in results["unreadable"][0]
     assert results["best"] == "stable+video" and results["runs"][1]["lag"] < 0.5

@@ -27,7 +27,8 @@ def test_the_pasted_snippet_finds_what_compare_measured(model, data):
     exec(results.snippet, scope)
     measured = results.frames("stable+video")[-1].detections
     np.testing.assert_allclose(scope["detections"].boxes, measured.boxes, atol=0.01)
-    np.testing.assert_allclose(scope["detections"].masks, measured.masks, atol=0.01)
+    # Stored masks have 32 levels.
+    np.testing.assert_allclose(scope["detections"].masks, measured.masks, atol=1 / 60)
 
 
 def test_run_works_without_torch_and_opencv(model, tmp_path):

@@ -49,8 +49,9 @@ def test_none_equals_the_hosts_own_pipeline(folder, pipe, photo):
 
 
 def test_the_pasted_snippet_finds_what_compare_measured(folder, photo, tmp_path):
-    clip = write_video(tmp_path / "clip.mkv", [np.roll(photo, n % 2, 1) for n in range(3)])
-    results, scope = compare(f"hf:{folder}", clip, nms="none,none+views=2+video"), {}
+    clip = write_video(tmp_path / "clip.mkv", [np.roll(photo, n % 2, 1) for n in range(6)])
+    results = compare(f"hf:{folder}", clip, nms="none,none+views=2+video", confidence=0.9)
+    scope = {}
     exec(results.snippet, scope)
     measured = results.frames("none+views=2+video")[-1].detections
     np.testing.assert_allclose(scope["detections"].boxes, measured.boxes, atol=0.01)

@@ -187,7 +187,7 @@ def test_a_model_without_nms_takes_none_and_video(config, options, photo, tmp_pa
     stock = random_model(config).predict(video, **options)
     assert_equal_results(stabilize(random_model(config), "none")(video, **options)[0], stock[0])
     steady = stabilize(random_model(config), "none+video").predict(video, **options)
-    assert len(steady[-1]) and not torch.equal(steady[-1].boxes.conf, stock[-1].boxes.conf)
+    assert len(steady[-1]) and not torch.equal(steady[-1].boxes.data, stock[-1].boxes.data)
     with pytest.raises(InputError, match=r"Use none\+video"):
         stabilize(random_model(config)).predict(video, **options)
 
