@@ -49,11 +49,12 @@ def test_none_equals_the_hosts_own_pipeline(folder, pipe, photo):
 
 
 def test_the_pasted_snippet_finds_what_compare_measured(folder, photo, tmp_path):
-    clip = write_video(tmp_path / "clip.mkv", [np.roll(photo, n % 2, 1) for n in range(6)])
-    results = compare(f"hf:{folder}", clip, nms="none,none+views=2+video", confidence=0.9)
+    # Only a setting that looks steadier gets a snippet, so the picture shakes by a few pixels.
+    clip = write_video(tmp_path / "clip.mkv", [np.roll(photo, 3 * (n % 2), 1) for n in range(6)])
+    results = compare(f"hf:{folder}", clip, nms="none,none+video", confidence=0.9)
     scope = {}
     exec(results.snippet, scope)
-    measured = results.frames("none+views=2+video")[-1].detections
+    measured = results.frames("none+video")[-1].detections
     np.testing.assert_allclose(scope["detections"].boxes, measured.boxes, atol=0.01)
 
 
