@@ -32,4 +32,7 @@ def test_the_three_hosts_find_the_same_boxes(photo, tmp_path):
         ),
     ):
         (found,) = detector.detect(image, parse_settings("stock"))
-        assert np.allclose(found.boxes[:10], expected.bboxes, atol=0.05)
+        # The three tiles give equal scores, whose order depends on rounding.
+        assert np.allclose(found.scores[:10], expected.scores, atol=1e-4)
+        distances = np.abs(found.boxes[:13, None] - expected.bboxes.numpy()).max(-1)
+        assert distances.min(0).max() < 0.05
