@@ -6,6 +6,7 @@ from dataclasses import dataclass, fields
 from ..measures.harm import Stray
 from ..measures.shapes import MaskJitter, PointLag
 from ..measures.video import Lag, VideoSteadiness
+from .classes import with_labels
 from .job import Job
 from .stream import StreamFrame
 
@@ -61,7 +62,11 @@ class BeforeAndAfter:
         self._job = job
         self._sides = VideoSteadiness(None), VideoSteadiness(None)
         self._masks = MaskJitter(None), MaskJitter(None)
-        self._lag, self._stray, self._points = Lag(None), Stray(None), PointLag(None)
+        self._lag, self._stray, self._points = (
+            Lag(None),
+            Stray(job.shown_confidence),
+            PointLag(None),
+        )
         self._frames = self.measured = self.boxes = 0
 
     def add(self, item: StreamFrame) -> None:
@@ -72,10 +77,10 @@ class BeforeAndAfter:
         for side, found in zip(self._sides, (before, after)):
             side.add(found, item.frame.size, item.frame.time)
         self._masks[0].add(before, item.image)
-        self._masks[1].add(after, item.image, raw)
+        self._masks[1].add(after, item.image, with_labels(item.found[-1], self._job.labels))
         self._lag.add(before, after)
         self._points.add(raw, after)
-        self._stray.add(raw, after.with_values(indices=None), item.frame.size)
+        self._stray.add(item.found[-1], after, item.frame.size)  # `indices` are its rows
         self.measured, self.boxes = self.measured + 1, self.boxes + len(before)
 
     def figures(self) -> tuple[Figures, Figures]:

@@ -249,6 +249,19 @@ def test_the_ids_of_the_kept_objects_count_from_1_without_gaps():
     assert set(found.ids.tolist()) == {1, 2}
 
 
+@pytest.mark.slow
+def test_run_and_compare_give_the_same_figures_on_a_real_clip(data, tmp_path):
+    pytest.importorskip("onnxruntime")
+    model, setting = data / "weights/yolov8n-seg.onnx", "stable+video:delay=4"
+    frames = VideoFile(data / "video/TUD-Campus.mp4").frames()
+    write_video(clip := tmp_path / "clip.mp4", islice(frames, 24), 25)
+    ran = run(model, clip, tmp_path / "out", video=False).after
+    compared = compare(model, clip, nms=["greedy", setting])[setting]
+    for name in "flicker", "jitter", "jitter_pixels", "mask_jitter":
+        assert getattr(ran, name) == pytest.approx(getattr(compared, name), rel=0.01), name
+    assert 0 < ran.stray <= 0.1
+
+
 def test_duration_ends_a_run_and_its_sound(clip, tmp_path):
     result = run(Counted(), clip, tmp_path, duration=0.5)
     frames = round(VideoFile(clip).rate / 2 + 0.49)
