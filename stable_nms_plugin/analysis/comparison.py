@@ -33,9 +33,8 @@ def compare(
     def steadying(name: str, output: list[Frame], confidence: float | None) -> Steadying:
         number, figures = numbers[name], Steadying()
         if study.settings[number].video is not None:
-            figures = against_input(
-                list(filter(counts, study.raw_frames(number))), output, confidence
-            )
+            raw = list(filter(counts, study.raw_frames(number)))
+            figures = against_input(raw, output, confidence, same_rows=study.labels is None)
         elif any(setting.video is not None for setting in study.settings):
             figures = {"lag": 0.0, "stray": 0.0}
         if dataset.moving:

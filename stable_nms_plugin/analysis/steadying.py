@@ -11,10 +11,11 @@ from .record import Steadying
 
 
 def against_input(
-    raw: Sequence[Frame], output: Sequence[Frame], confidence: float | None
+    raw: Sequence[Frame], output: Sequence[Frame], confidence: float | None, same_rows: bool = False
 ) -> Steadying:
-    # The output's `indices` are rows of the stabiliser's input, from which classes may be gone.
-    output = [frame.with_detections(_without_indices(frame.detections)) for frame in output]
+    """`same_rows` says that `raw` is the stabiliser's whole input, so that `indices` fit it."""
+    if not same_rows:
+        output = [frame.with_detections(_without_indices(frame.detections)) for frame in output]
     figures: Steadying = {
         "lag": lag(raw, output, confidence),
         "stray": stray(raw, output, confidence),

@@ -32,6 +32,7 @@ class Study:
     """The stream from footage to the cache, from which the analysis reads one setting at a time.
 
     Attributes:
+        labels: The classes that are measured, or None for all.
         pictures: Whether the report may show the user's footage.
         stabiliser_seconds: For each setting that has `+video`, by number, what a frame took.
         mask_jitter: For each setting, by number, the one figure that needs the pixels of a video.
@@ -58,7 +59,7 @@ class Study:
                 )
         self.classes = footage.dataset.classes or detector.classes
         names = detector.classes if footage.dataset.any_class else self.classes
-        self._labels = chosen_labels(options["only"], names)
+        self.labels = chosen_labels(options["only"], names)
         # Settings that differ only in the stabiliser share their detections.
         self._detected = list(dict.fromkeys(setting.for_one_frame() for setting in settings))
         self._steadied = [n for n, setting in enumerate(settings) if setting.video is not None]
@@ -76,7 +77,7 @@ class Study:
             "settings": digest([setting.name for setting in self.settings]),
             "frames": digest(self.footage.motion),
             "data": digest(list(self._clips.values())),
-            "scoring": digest(self.scoring, purpose, self._labels),
+            "scoring": digest(self.scoring, purpose, self.labels),
         }
 
     def run(self, ranks: Ranks, parts: Parts | None, progress: Progress | None) -> None:
@@ -187,10 +188,10 @@ class Study:
             for done, item in sequence:
                 if item.steady:
                     steady.put(item.frame, [item.steady[number] for number in self._steadied])
-                raws = [with_labels(found, self._labels) for found in item.found or ()]
+                raws = [with_labels(found, self.labels) for found in item.found or ()]
                 for number, (measure, column) in enumerate(zip(masks, columns)):
                     if number in item.steady:
-                        shown = with_labels(item.steady[number], self._labels)
+                        shown = with_labels(item.steady[number], self.labels)
                         measure.add(shown, item.image, raws[column])
                     else:
                         measure.add(raws[column], item.image)
@@ -205,6 +206,6 @@ class Study:
     def _as_scored(self, frame: Frame) -> Frame:
         dataset, truth = self.footage.dataset, frame.truth
         if truth is not None and not dataset.any_class:
-            truth = with_labels(truth, self._labels)
-        found = dataset.as_scored(with_labels(frame.detections, self._labels))
+            truth = with_labels(truth, self.labels)
+        found = dataset.as_scored(with_labels(frame.detections, self.labels))
         return replace(frame, truth=truth, detections=found)

@@ -257,7 +257,7 @@ def test_run_and_compare_give_the_same_figures_on_a_real_clip(data, tmp_path):
     write_video(clip := tmp_path / "clip.mp4", islice(frames, 24), 25)
     ran = run(model, clip, tmp_path / "out", video=False).after
     compared = compare(model, clip, nms=["greedy", setting])[setting]
-    for name in "flicker", "jitter", "jitter_pixels", "mask_jitter":
+    for name in "flicker", "jitter", "jitter_pixels", "mask_jitter", "stray":
         assert getattr(ran, name) == pytest.approx(getattr(compared, name), rel=0.01), name
     assert 0 < ran.stray <= 0.1
 
