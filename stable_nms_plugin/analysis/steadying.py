@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ..core.detections import Detections
-from ..core.frames import Frame, by_sequence
+from ..core.frames import Frame, beside, by_sequence
 from ..measures.harm import stray
 from ..measures.shapes import PointLag, mask_accuracy
 from ..measures.video import lag
@@ -22,12 +22,10 @@ def against_input(
     }
     if all(frame.detections.points is None for frame in raw):
         return figures
-    points, shown = PointLag(confidence), {(f.sequence, f.index): f.detections for f in output}
-    for video in by_sequence(raw):
-        for frame in video:
-            points.add(
-                frame.detections, shown.get((frame.sequence, frame.index), Detections.none())
-            )
+    points = PointLag(confidence)
+    for video, shown in zip(by_sequence(raw), by_sequence(beside(raw, output))):
+        for before, after in zip(video, shown):
+            points.add(before.detections, after.detections)
         points.end_video()
     return {**figures, **points.figures()}
 

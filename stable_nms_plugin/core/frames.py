@@ -133,3 +133,10 @@ def by_sequence(frames: Sequence[Frame]) -> list[list[Frame]]:
     for frame in sorted(frames, key=lambda frame: (frame.sequence, frame.index)):
         sequences.setdefault(frame.sequence, []).append(frame)
     return list(sequences.values())
+
+
+def beside(frames: Sequence[Frame], others: Sequence[Frame]) -> list[Frame]:
+    """The frames, each with the detections that `others` has for it, or with none."""
+    found = {(frame.sequence, frame.index): frame.detections for frame in others}
+    none = Detections.none()
+    return [f.with_detections(found.get((f.sequence, f.index), none)) for f in frames]

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..core.boxes import Array, Size, clip_to, extent
 from ..core.detections import Detections
-from ..core.frames import Frame
+from ..core.frames import Frame, beside
 from ..core.jit import kernel
 from ..core.overlap import best_pairs, overlaps
 from .stability import Scoring
@@ -66,7 +66,7 @@ def harm(
     box sizes, over the frames in which both show the object. `raw_shake` is of the same frames.
     """
     before, after = EdgeErrors(), EdgeErrors()
-    for errors, frames in (before, raw), (after, _beside(raw, output)):
+    for errors, frames in (before, raw), (after, beside(raw, output)):
         for sighting in Scoring(score_threshold=score_threshold).sightings(frames):
             errors.add(sighting)
     return before.harm(after)
@@ -102,16 +102,9 @@ def stray(
 ) -> float | None:
     """`Stray` for two lists of the same frames."""
     measure = Stray(score_threshold)
-    for before, after in zip(raw, _beside(raw, output)):
+    for before, after in zip(raw, beside(raw, output)):
         measure.add(before.detections, after.detections, before.size)
     return measure.furthest
-
-
-def _beside(raw: Sequence[Frame], output: Sequence[Frame]) -> list[Frame]:
-    """The frames of `raw`, each with the output's detections for it."""
-    shown = {(frame.sequence, frame.index): frame.detections for frame in output}
-    none = Detections.none()
-    return [frame.with_detections(shown.get((frame.sequence, frame.index), none)) for frame in raw]
 
 
 @kernel

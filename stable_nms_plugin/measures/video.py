@@ -12,7 +12,7 @@ import numpy as np
 
 from ..core.boxes import Array, Size, area
 from ..core.detections import Detections, visible_points
-from ..core.frames import Frame, by_sequence
+from ..core.frames import Frame, beside, by_sequence
 from ..core.jit import kernel
 from ..core.overlap import best_pairs, overlaps
 from .linking import VideoLinker, confident, shared_rows
@@ -193,12 +193,10 @@ def lag(
     raw: Sequence[Frame], output: Sequence[Frame], score_threshold: float | None
 ) -> float | None:
     """`Lag` for two lists of the same frames."""
-    measure, shown = Lag(score_threshold), {(f.sequence, f.index): f.detections for f in output}
-    for video in by_sequence(raw):
-        for frame in video:
-            measure.add(
-                frame.detections, shown.get((frame.sequence, frame.index), Detections.none())
-            )
+    measure = Lag(score_threshold)
+    for video, shown in zip(by_sequence(raw), by_sequence(beside(raw, output))):
+        for before, after in zip(video, shown):
+            measure.add(before.detections, after.detections)
         measure.end_video()
     return measure.frames
 
