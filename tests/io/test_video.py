@@ -206,7 +206,14 @@ def test_a_recording_that_breaks_off_in_a_frame_says_so(tmp_path, name):
 
 
 @pytest.mark.parametrize(
-    ("name", "options"), [("a.mkv", "-live 1"), ("a.ts", ""), ("a.m2ts", "-c:v libx264")]
+    ("name", "options"),
+    [
+        ("a.mkv", "-live 1"),
+        ("a.ts", ""),
+        ("a.m2ts", "-c:v libx264"),
+        ("a.y4m", "-an -pix_fmt yuv420p"),
+        ("a.mjpeg", "-an"),
+    ],
 )
 def test_a_recording_that_states_no_length_is_whole_until_it_is_cut(tmp_path, name, options):
     path = ffmpeg(tmp_path / name, f"{pattern(1, sound=True)} {options}")
@@ -214,6 +221,12 @@ def test_a_recording_that_states_no_length_is_whole_until_it_is_cut(tmp_path, na
     path.write_bytes(path.read_bytes()[:-100])
     with pytest.raises(InputError, match="truncated"):
         list(VideoFile(path).frames())
+
+
+def test_padding_after_each_jpeg_is_no_truncation(tmp_path):
+    path = ffmpeg(tmp_path / "a.mjpeg", pattern(1))
+    path.write_bytes(path.read_bytes().replace(b"\xff\xd9", b"\xff\xd9" + bytes(7)))
+    assert len(list(VideoFile(path).frames())) == 25
 
 
 def test_a_frame_that_cannot_be_decoded_is_a_gap(tmp_path):

@@ -18,6 +18,7 @@ _BACK, _FORWARD = Fraction(1, 10), 10
 _SLACK = 3.5  # frames by which a header may overstate the length of a whole file
 _TRANSPORT_BLOCKS = 188, 192, 204  # a transport stream is made of blocks of one of these sizes
 _BLOCK_HEADER = 64  # the most bytes that Matroska stores round a frame
+_JPEG_START, _JPEG_END = b"\xff\xd8", b"\xff\xd9"
 _SKEW = 1  # the seconds by which the picture and the sound may differ in length
 
 
@@ -85,10 +86,12 @@ class Extent:
         self._frames, self._end = 0, 0.0
         self._last_place = 0, 0  # the position and the size of the packet that is stored last
         self._is_corrupt: dict[int, bool] = {}
+        self._last_frame: Packet | None = None
 
     def add(self, packet: Packet) -> None:
         is_video = packet.stream_index == self._video.index
-        self._frames += is_video
+        if is_video:
+            self._frames, self._last_frame = self._frames + 1, packet
         self._is_corrupt[packet.stream_index] = packet.is_corrupt
         self._last_place = max(self._last_place, (packet.pos or 0, packet.size))
         # A header that counts no frames states the length of the longest track.
@@ -102,6 +105,11 @@ class Extent:
             return True
         if container.format.name == "mpegts":
             return all(rest % block for block in _TRANSPORT_BLOCKS)
+        if container.format.name == "yuv4mpegpipe":
+            return rest > size
+        if container.format.name in ("mjpeg", "jpeg_pipe"):  # FFmpeg shows half a picture as whole
+            picture = bytes(self._last_frame or b"")
+            return picture.rfind(_JPEG_START) > picture.rfind(_JPEG_END)
         if container.format.name.startswith("matroska") and not container.duration:
             return rest > size + _BLOCK_HEADER  # FFmpeg drops the cut frame, and only logs that
         if 0 < self._video.frames <= self._frames or has_flag(container, "ts_discont"):
