@@ -53,8 +53,7 @@ def most_moved(
         own = [[s for s in side if s.frame.sequence == old.sequences[row]] for side in sightings]
         anchor = next(s for s in own[0] if old.ids[row] in s.objects.ids)
         (label,) = anchor.objects.boxes[anchor.objects.ids == old.ids[row]]
-        side = _MARGIN * extent(label).max()
-        corner = centre(label) - side / 2
+        corner, side = _square_round(label)
         placed = [
             np.tile(label[:2] - corner, 2) + _relative(s, old.ids[row]) * np.tile(extent(label), 2)
             for s in own
@@ -93,8 +92,7 @@ def dropped_boxes(
 
 def _picture(one: Dropped, pixels: Array, source: str, classes: Sequence[str] | None) -> DroppedBox:
     (box,), (score,), (label,) = one.found.boxes, one.found.scores, one.found.labels
-    side = _MARGIN * extent(box).max()
-    corner = centre(box) - side / 2
+    corner, side = _square_round(box)
     return {
         "kind": "brief" if one.brief else "lost",
         "source": source,
@@ -118,6 +116,12 @@ def _relative(sightings: list[Sighting], identity: int) -> Array:
                 (detections.boxes[rows[place]] - np.tile(label[:2], 2)) / np.tile(extent(label), 2)
             )
     return np.array(boxes)
+
+
+def _square_round(box: Array) -> tuple[Array, float]:
+    """The top left corner and the side of the part of the picture that shows a box."""
+    side = _MARGIN * extent(box).max()
+    return centre(box) - side / 2, side
 
 
 def _crop(pixels: Array, corner: Array, side: float) -> str:

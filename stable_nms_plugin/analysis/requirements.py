@@ -6,13 +6,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..core.errors import InputError
+from ..measures.accuracy import FIGURES
 from .record import Check, Record, figure, leading_confidence
 
 _COMPARISONS = {"<=": operator.le, ">=": operator.ge, "<": operator.lt, ">": operator.gt}
 #: COCO's twelve figures, which count all boxes unless a confidence is given.
-COCO_FIGURES = (
-    *("AP", "AP50", "AP75", "APs", "APm", "APl", "AR1", "AR10", "AR100", "ARs", "ARm", "ARl"),
-)
+COCO_FIGURES = tuple(FIGURES)
 #: The figures that are fractions, which a report shows in points.
 SHARES = (
     *("recall", "precision", "late", "mask_iou", "mask_iou_change", *COCO_FIGURES),

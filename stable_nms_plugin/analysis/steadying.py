@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from ..core.detections import Detections
-from ..core.frames import Frame, beside, by_sequence
+from ..core.frames import Frame
 from ..measures.harm import stray
 from ..measures.shapes import PointLag, mask_accuracy
-from ..measures.video import lag
+from ..measures.video import add_videos, lag
 from .record import Steadying
 
 
@@ -23,10 +23,7 @@ def against_input(
     if all(frame.detections.points is None for frame in raw):
         return figures
     points = PointLag(confidence)
-    for video, shown in zip(by_sequence(raw), by_sequence(beside(raw, output))):
-        for before, after in zip(video, shown):
-            points.add(before.detections, after.detections)
-        points.end_video()
+    add_videos(points, raw, output)
     return {**figures, **points.figures()}
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from ..core.boxes import Array
 from ..core.frames import Frame
 from ..engine.footage import Motion
+from ..engine.options import SHOWN_CONFIDENCE
 from ..measures import significance
 from ..measures.accuracy import MatchedDetections
 from ..measures.harm import EdgeErrors
@@ -22,8 +23,6 @@ from .curves import detection_curves, repeatability_curves, sweep_curves
 from .record import Change, Confident, Run, Steadying, Summary, Unlabelled, Welch, figure
 from .samples import Resampled, Samples
 
-#: The confidence at which a report's leading figures stand, where the user gives none.
-CONFIDENCE = 0.3
 LEVEL = 0.95
 _LARGEST_LOG = 10  # keeps the interval of two or three samples finite
 
@@ -69,7 +68,7 @@ def confidence_for(scoring: Scoring, baseline: Sequence[Frame]) -> float | None:
     if scoring.score_threshold is not None:
         return scoring.score_threshold
     best = max((f.detections.scores.max() for f in baseline if len(f.detections)), default=1)
-    return None if best <= 0 else CONFIDENCE
+    return None if best <= 0 else SHOWN_CONFIDENCE
 
 
 def summarise_runs(

@@ -17,6 +17,7 @@ from ..report.colours import AFTER, BEFORE
 from ..report.output import report_files
 from ..report.render import render
 from ..storage.folder import OutputFolder
+from ..storage.format import command_of
 
 COMPARISON_VIDEO = "comparison.mp4"
 
@@ -34,8 +35,7 @@ def remake_report(path: Path) -> Record:
     with explaining_damage(path):
         record = read_record(path)
         files = report_files(record)
-    command = "tune" if "tuning" in record else "compare" if "detector" in record else "score"
-    with OutputFolder(path, command) as folder:
+    with OutputFolder(path, command_of(record)) as folder:
         folder.begin(folder.written["identity"], outputs=files)
         for name, content in files.items():
             folder.write(name, content)

@@ -121,6 +121,11 @@ class Frame:
         return replace(self, detections=detections)
 
     @property
+    def seconds(self) -> float:
+        """Its time or, if it has none, the time that its index has at `DEFAULT_RATE`."""
+        return self.index / DEFAULT_RATE if self.time is None else self.time
+
+    @property
     def labelled(self) -> Truth:
         if self.truth is None:
             raise ValueError(f"frame {self.index} of sequence {self.sequence} has no labels")

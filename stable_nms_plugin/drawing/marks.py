@@ -17,7 +17,7 @@ from PIL import Image, ImageColor, ImageDraw, ImageFont
 from ..core.boxes import Array, area, size_of
 from ..core.detections import Detections, visible_points
 from ..core.errors import check_choice
-from ..core.frames import DEFAULT_RATE, Frame
+from ..core.frames import Frame
 from ..core.jit import inlined, kernel
 from ..core.masks import mask_window
 from ..core.skeletons import skeleton_of
@@ -67,8 +67,7 @@ class Drawing:
                 (rows, columns), inside = mask_window(mask, box, size_of(image))
                 _tint(image, columns.start, rows.start, np.ascontiguousarray(inside), rgb)
         if "trails" in self._parts:
-            time = frame.index / DEFAULT_RATE if frame.time is None else frame.time
-            self._extend_trails(ids, found.boxes, time)
+            self._extend_trails(ids, found.boxes, frame.seconds)
             for track, rgb in zip(ids.tolist(), colours):
                 if track >= 0:
                     path = np.array(self._trails[track])[:, 1:]

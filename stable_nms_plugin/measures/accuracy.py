@@ -27,7 +27,7 @@ _MOST_DETECTIONS = 100
 _AP, _AR = 0, 1
 
 # name: AP or AR, row of _RANGES, detections of a class in a frame, IoU thresholds
-_FIGURES = {
+FIGURES = {
     "AP": (_AP, 0, 100, slice(None)),
     "AP50": (_AP, 0, 100, slice(0, 1)),
     "AP75": (_AP, 0, 100, slice(5, 6)),
@@ -83,7 +83,7 @@ class MatchedDetections:
 
     def figures(self) -> Accuracy:
         each = [group.figures(np.ones(self.sequences)) for group in self.groups]
-        means = {name: mean(np.array([one[name] for one in each], float)) for name in _FIGURES}
+        means = {name: mean(np.array([one[name] for one in each], float)) for name in FIGURES}
         return cast(Accuracy, {**means, "frames": each})
 
     def weighted_ap(self, weights: Array) -> float | None:
@@ -159,10 +159,10 @@ class _Group:
         return _integrate(hits, excused, votes, self.starts, self.ends, objects)
 
     def figures(self, weights: Array) -> dict[str, float | None]:
-        tables = {key: self.table(weights, *key) for key in {f[1:3] for f in _FIGURES.values()}}
+        tables = {key: self.table(weights, *key) for key in {f[1:3] for f in FIGURES.values()}}
         return {
             name: mean(tables[size, limit][kind, thresholds].ravel())
-            for name, (kind, size, limit, thresholds) in _FIGURES.items()
+            for name, (kind, size, limit, thresholds) in FIGURES.items()
         }
 
 

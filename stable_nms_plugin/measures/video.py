@@ -6,7 +6,7 @@ Both measures take one frame at a time, and their memory does not grow with the 
 import math
 from collections import deque
 from collections.abc import Sequence
-from typing import NamedTuple, TypedDict
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from ..core.frames import Frame, beside, by_sequence
 from ..core.jit import kernel
 from ..core.overlap import best_pairs, overlaps
 from .linking import VideoLinker, confident, shared_rows
+from .unlabelled import TrackFigures
 
 _LAG_SPAN = 4  # frames on each side over which an object's velocity is taken
 _MOVING = 0.15  # box sizes that an object must travel in that time, which is well over its jitter
@@ -36,13 +37,13 @@ class _Seen(NamedTuple):
     time: float | None
 
 
-class VideoFigures(TypedDict):
-    unsteadiness: float | None
-    flicker: float | None
-    jitter: float | None
-    jitter_pixels: float | None
-    landmark_jitter: float | None
-    tracks: int
+class _Comparison(Protocol):
+    def add(self, raw: Detections, output: Detections) -> None: ...
+
+    def end_video(self) -> None: ...
+
+
+class VideoFigures(TrackFigures):
     boxes: int
 
 
@@ -194,11 +195,16 @@ def lag(
 ) -> float | None:
     """`Lag` for two lists of the same frames."""
     measure = Lag(score_threshold)
+    add_videos(measure, raw, output)
+    return measure.frames
+
+
+def add_videos(measure: _Comparison, raw: Sequence[Frame], output: Sequence[Frame]) -> None:
+    """Give a measure each raw frame beside its output, one video after another."""
     for video, shown in zip(by_sequence(raw), by_sequence(beside(raw, output))):
         for before, after in zip(video, shown):
             measure.add(before.detections, after.detections)
         measure.end_video()
-    return measure.frames
 
 
 def _bend_weights(times: list[float | None]) -> Array:

@@ -79,6 +79,11 @@ def unpack(arrays: Mapping[str, Array], name: str) -> list[Detections]:
     return [every[end - count : end] for count, end in zip(counts, np.cumsum(counts))]
 
 
+def command_of(results: Mapping[str, object]) -> str:
+    """The command that wrote a `results.json` with this content."""
+    return "tune" if "tuning" in results else "compare" if "detector" in results else "score"
+
+
 def compacted(found: Detections) -> Detections:
     """The detections as they are stored, with masks as bytes."""
     if "masks" not in found.fields:

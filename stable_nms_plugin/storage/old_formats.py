@@ -17,7 +17,7 @@ from ..core.detections import Detections
 from ..core.errors import InputError
 from ..core.fingerprints import digest
 from .files import parts_of
-from .format import FORMAT, decode_arrays, expanded, read_stored, unpack
+from .format import FORMAT, command_of, decode_arrays, expanded, read_stored, unpack
 from .records import FolderRecord, VideoRecord, Written, new_video
 
 # Format 2 keyed the parts of `run` by this digest of all the code of its release.
@@ -70,10 +70,9 @@ def _upgraded(path: Path, stored: dict[str, Any]) -> dict[str, object]:
 
 def _command_of_report(folder: Path) -> str:
     try:
-        results = read_stored(folder / "results.json")
+        return command_of(read_stored(folder / "results.json"))
     except InputError:
         return "compare"
-    return "tune" if "tuning" in results else "compare" if "detector" in results else "score"
 
 
 def _files_of_format_1(folder: Path) -> dict[str, list[str]]:

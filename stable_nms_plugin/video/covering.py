@@ -14,7 +14,7 @@ import numpy as np
 
 from ..core.boxes import Array, area, centre, clip_to
 from ..core.detections import Detections
-from ..core.frames import DEFAULT_RATE, Frame, Rows
+from ..core.frames import Frame, Rows
 from .carrying import carry
 from .flow import GreyFrame, opencv
 
@@ -117,7 +117,7 @@ class Covering(Generic[Item]):
     def add(
         self, item: Item, frame: Frame, raw: Detections, image: GreyFrame
     ) -> list[tuple[Item, Covered]]:
-        time = frame.index / DEFAULT_RATE if frame.time is None else frame.time
+        time = frame.seconds
         found, steady = (_Carried.of(self._usable(one), time) for one in (raw, frame.detections))
         now = _Waiting(item, time, image, found, found.covers() + steady.covers())
         ready = self.flush() if image.cut else []

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..core.detections import Detections
 from ..core.errors import InputError
-from ..core.frames import DEFAULT_RATE, Frame
+from ..core.frames import Frame
 from .cuts import CutFinder
 from .filling import Filler
 from .flow import GreyFrame
@@ -83,8 +83,7 @@ class Driver(Generic[Item]):
     ) -> list[tuple[Item, Detections]]:
         if self._stabilizer is None:
             return [self._with_item(found)]
-        time = frame.index / DEFAULT_RATE if frame.time is None else frame.time
-        steady = self._stabilizer.update(found, size=frame.size, time=time, image=image)
+        steady = self._stabilizer.update(found, size=frame.size, time=frame.seconds, image=image)
         return [] if steady is None else [self._with_item(steady)]
 
     def _with_item(self, found: Detections) -> tuple[Item, Detections]:

@@ -45,8 +45,8 @@ class Roster:
 
     def __init__(self, hold: int, delay: int, first_id: int, parameters: Parameters) -> None:
         self.objects = np.zeros(0, OBJECT)
-        #: The top of the scores' scale: 1 for probabilities, 100 for percentages, and so on.
-        self.full_score = 1.0
+        # The top of the scores' scale: 1 for probabilities, 100 for percentages, and so on.
+        self._full_score = 1.0
         self._parameters = parameters
         self._patience = max(hold, min(max(delay, _LEAST_PATIENCE), _MOST_PATIENCE))
         self._next_id, self._started = first_id, False
@@ -60,9 +60,9 @@ class Roster:
         objects, parents = np.zeros(len(candidates), OBJECT), np.empty(len(candidates), np.int64)
         scales, confidences, noises = np.empty((count, 4)), np.empty(count), np.empty(count)
         measured = Measured(links.shapes[links.known :], scales, confidences, noises)
-        length, self._next_id, self.full_score = _update(
+        length, self._next_id, self._full_score = _update(
             *(objects, parents, *measured, self.objects, candidates, seconds),
-            *(self._next_id, self._patience, self.full_score, self._parameters.record),
+            *(self._next_id, self._patience, self._full_score, self._parameters.record),
         )
         self.objects = objects[:length]
         if not self._started:

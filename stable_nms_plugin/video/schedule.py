@@ -6,7 +6,7 @@ import numpy as np
 
 from ..core.boxes import Array, Size, area, extent, size_of
 from ..core.detections import Detections
-from ..core.frames import DEFAULT_RATE, Frame
+from ..core.frames import Frame
 from ..core.overlap import overlaps
 from .carrying import follow, median_move, points_in, shifted
 from .cuts import CutFinder
@@ -59,7 +59,7 @@ class Schedule:
             return True
         if self._cut_finder.is_cut(image):
             self._wanted_at, self._watch = None, _Watch()
-        time = frame.index / DEFAULT_RATE if frame.time is None else frame.time
+        time = frame.seconds
         if self._every == "auto":
             due = self._watch.is_lost(image) or self._skipped >= _MOST_SKIPPED
             due |= self._wanted_at is not None and time - self._wanted_at >= _LONGEST_GAP

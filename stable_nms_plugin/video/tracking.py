@@ -22,7 +22,6 @@ class Step(NamedTuple):
     objects: Array  # (N,)
     boxes: Filtered  # (N,): centre x, centre y, log width and log height
     seconds: float  # since the last frame
-    full_score: float
 
 
 class Tracker:
@@ -46,7 +45,7 @@ class Tracker:
         if far_links and len(rows := np.flatnonzero(ways == LEAPT)):
             moves = measured.values[rows] - last.estimates[parents[rows]] - shift
             self._boxes.launch(rows, moves * [1, 1, 0, 0])
-        return Step(found, parents, roster.objects, boxes, seconds, roster.full_score)
+        return Step(found, parents, roster.objects, boxes, seconds)
 
     def _link(
         self, found: Detections, ids: Array | None, forecasts: Array, seconds: float
