@@ -1,18 +1,19 @@
 """The device on which a torch model runs."""
 
-import os
 from types import ModuleType
 
 import torch
 
 from ..core.errors import InputError
+from .gpus import own_gpu
 
 
 def choose_device(wanted: str | None) -> str:
     """The device that the user named, or else this process's GPU if there is one."""
+    if wanted in (None, "cuda") and (gpus := torch.cuda.device_count()):
+        return f"cuda:{own_gpu(gpus)}"
     if wanted is None:
-        gpus = torch.cuda.device_count()
-        return f"cuda:{int(os.environ.get('LOCAL_RANK', 0)) % gpus}" if gpus else "cpu"
+        return "cpu"
     try:
         torch.zeros(1, device=wanted)
     except (RuntimeError, AssertionError) as error:

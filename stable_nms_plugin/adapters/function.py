@@ -18,6 +18,7 @@ from ..core.detections import Detections, Field
 from ..core.errors import InputError
 from ..core.fingerprints import digest
 from ..core.overlap import overlaps
+from ..core.tensors import as_array, is_tensor
 from ..pipeline.detector import Detector
 from ..pipeline.pipeline import Pipeline
 from ..pipeline.settings import DENSE_HEAD, NO_NMS, Plan, Setting
@@ -158,9 +159,9 @@ def _array(value: object) -> Any:
     """A copy, because a model may write its next result into the same memory."""
     if value is None or isinstance(value, Field):
         return value
-    if (torch := sys.modules.get("torch")) and isinstance(value, torch.Tensor):
-        value = (value.float() if value.is_floating_point() else value).numpy(force=True)
-    array = np.array(value)
+    array = as_array(value).copy()
+    if is_tensor(value) and array.dtype.kind == "f":
+        return array.astype(np.float32, copy=False)
     return np.array(array.tolist()) if array.dtype == object else array
 
 

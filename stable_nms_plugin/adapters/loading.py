@@ -65,7 +65,7 @@ class GivenDetector(NamedTuple):
         return cls(
             source,
             None if weights is None else Path(weights),
-            device,
+            None if device is None else _device_name(str(device)),
             None if names is None else tuple(name.strip() for name in names),
         )
 
@@ -95,6 +95,11 @@ class GivenDetector(NamedTuple):
         variable = self.name if isfunction(self.source) and self.name.isidentifier() else "model"
         weights = f", weights={str(self.weights)!r}" if self.weights else ""
         return f"{repr(self.name) if named else variable}, {data}{weights}"
+
+
+def _device_name(device: str) -> str:
+    """Ultralytics' users write 0 for cuda:0."""
+    return f"cuda:{device}" if device.isdecimal() else device
 
 
 def load_detector(

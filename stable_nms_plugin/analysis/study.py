@@ -80,6 +80,10 @@ class Study:
             "scoring": digest(self.scoring, purpose, self.labels),
         }
 
+    def former_identity(self, purpose: object = None) -> dict[str, str]:
+        """The same as formats 2 and 3 stored it."""
+        return self.identity(purpose) | {"detector": self.detector.former_key() or self._model}
+
     def run(self, ranks: Ranks, parts: Parts | None, progress: Progress | None) -> None:
         """Store every setting's detections, in `parts` or else in memory."""
         parts, footage = {} if parts is None else parts, self.footage

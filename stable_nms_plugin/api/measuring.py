@@ -1,5 +1,6 @@
 """`compare`, `tune` and `score`. They print nothing, and write only if `out` is given."""
 
+import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -28,6 +29,7 @@ from ..engine.options import (
     joined,
 )
 from ..engine.ranks import join
+from ..engine.recording import finish_recording
 from ..engine.stream import Progress
 from ..io.media.ffmpeg import check_video_support
 from ..measures.stability import Scoring
@@ -137,7 +139,9 @@ def score(
     if options["pictures"]:
         raise InputError("--pictures can't take effect, because score reads no images")
     scored = scores.Scored(detections, truth, _scoring(options), options)
-    with _folder("score", out, options, scored.identity, scored.files, REPORT_FILES) as folder:
+    with _folder(
+        "score", out, options, lambda: [scored.identity()], scored.files, REPORT_FILES
+    ) as folder:
         record = scored.measure()
         record["requirements"] = check_requirements(requirements, record)
         record = as_json_values(record)
@@ -191,7 +195,11 @@ def run_study(
         out, options = None, options | {"overwrite": False}
     inputs = [*study.footage.files(), *filter(None, [study.given.weights])]
     outputs = [*REPORT_FILES, *[COMPARISON_VIDEO] * render]
-    with _folder(command, out, options, lambda: study.identity(purpose), inputs, outputs) as folder:
+
+    def identities() -> list[dict[str, str]]:
+        return [study.identity(purpose), study.former_identity(purpose)]
+
+    with _folder(command, out, options, identities, inputs, outputs) as folder:
         study.run(ranks, folder.parts if folder else None, progress)
         if ranks.rank == 0:
             record = sum_up(study)
@@ -211,14 +219,18 @@ def _folder(
     command: str,
     out: PathLike | None,
     options: ReportOptions,
-    identity: Callable[[], dict[str, str]],
+    identities: Callable[[], list[dict[str, str]]],
     inputs: Iterable[Path],
     outputs: Iterable[str],
 ) -> Iterator[OutputFolder | None]:
     if out is not None:
+        finish_recording(Path(out))
         with OutputFolder(Path(out), command, inputs) as folder:
-            folder.begin(identity(), options["overwrite"], outputs)
+            identity, *aliases = identities()
+            folder.begin(identity, options["overwrite"], outputs, aliases)
             yield folder
+            for note in folder.removal_notes():
+                logging.getLogger(__name__).warning(note)
     elif options["overwrite"]:
         raise InputError("overwrite can't take effect without out")
     else:

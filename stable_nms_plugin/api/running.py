@@ -15,8 +15,9 @@ from ..core.errors import InputError
 from ..drawing.blur import Blurring
 from ..engine.detect import DetectorLoop
 from ..engine.job import Job, Keeper, named_setting
-from ..engine.many_videos import run_videos
+from ..engine.many_videos import record_stream, run_videos
 from ..engine.options import DetectorOptions, PathLike, RunOptions, SteadyOptions
+from ..engine.recording import finish_recording
 from ..engine.run_result import RunResult
 from ..engine.sources import array_frames, lasts, video_frames
 from ..engine.stabilise import Stabilise
@@ -54,15 +55,17 @@ def run(
             None if it is not known.
     """
     named_setting(options)
+    _check_source(data, options)
     _check_outputs(options)
     if options["workers"] > 1 and options["scheduler"]:
         raise InputError("--workers can't take effect with --scheduler, which has its own workers")
     given = given_detector(detector, options)
+    finish_recording(Path(out))
     if is_stream(data):
         if options["workers"] > 1 or options["scheduler"]:
             raise InputError("--workers and --scheduler can't take effect on a stream")
         with _stream(data, options) as stream:
-            return run_videos(given, [Clip(stream.name)], stream, Path(out), options, progress)
+            return record_stream(given, stream, Path(out), options, progress)
     path = Path(str(data))
     if options["workers"] > 1 and path.is_file():
         raise InputError(f"--workers can't take effect, because {path} is one video")
@@ -87,6 +90,7 @@ def steady(
             `InputError` follows the last result.
     """
     named_setting(options)
+    _check_source(frames, options)
     clip = None
     if isinstance(frames, str | os.PathLike) and not is_stream(frames):
         clip, *others = find_clips(Path(frames), "video", options["fps"]).clips
@@ -123,7 +127,13 @@ def given_detector(detector: object, options: DetectorOptions) -> GivenDetector:
 def _stream(data: PathLike | int, options: SteadyOptions) -> StreamReader:
     if options["fps"] is not None:
         raise InputError("--fps can't take effect, because a stream has its own times")
-    return StreamReader(data if isinstance(data, str | int) else Path(data), options["duration"])
+    source = data if isinstance(data, str | int) else Path(data)
+    return StreamReader(source, options["duration"], options["insecure"])
+
+
+def _check_source(data: object, options: SteadyOptions) -> None:
+    if options["insecure"] and not is_stream(data):
+        raise InputError("--insecure can't take effect, because only a stream has a certificate")
 
 
 def _check_outputs(options: RunOptions) -> None:

@@ -8,6 +8,7 @@ from typing_extensions import Unpack
 from ..core.errors import InputError
 from ..core.fingerprints import digest
 from ..engine.options import PathLike, SmoothOptions
+from ..engine.recording import finish_recording
 from ..engine.smoothing import Smoothing
 from ..io.files import first_few
 from ..io.results.converting import convert
@@ -41,6 +42,7 @@ def smooth(detections: PathLike, out: PathLike, **options: Unpack[SmoothOptions]
     The keywords are the options of `stable-nms smooth`.
     """
     detections, out = Path(detections), Path(out)
+    finish_recording(detections.parent)
     inputs = yolo_files(detections) or [detections]
     for option, path in ("--detections", inputs[0]), ("--out", out):
         if path.is_dir():

@@ -1,11 +1,15 @@
 """The `stable-nms` command. It only parses options and prints, and imports the work when needed."""
 
+import io
 import sys
+from collections.abc import Sequence
+from itertools import pairwise
 from typing import Annotated
 
 import typer
 
 from ..core.errors import InputError
+from ..core.passwords import may_hold_password
 from ..version import __version__
 from .commands import compare, configs, demo, report, run, score, smooth, tune
 from .printing import inert
@@ -35,8 +39,28 @@ def _root(
     pass
 
 
+def _refuse_stray_address(words: Sequence[str]) -> None:
+    """Typer repeats a word that it does not expect, which must not happen to a password."""
+    for place, (before, word) in enumerate(pairwise(["", *words]), 1):
+        option, value = word.partition("=")[::2] if word.startswith("--") else (before, word)
+        if option in ("--data", "--scheduler") or value.startswith("hf:"):
+            continue
+        # The shell splits an address whose password has a space in it.
+        is_rest = "@" in word and may_hold_password(before)
+        if is_rest or may_hold_password(value):
+            raise InputError(
+                f"word {place} of the command looks like an address or a part of one, so it is not"
+                " repeated here. An address must follow --data, in double quotation marks"
+            )
+
+
 def main() -> None:
+    # On Windows, a file or a pipe has a code page that lacks most characters.
+    for output in sys.stdout, sys.stderr:
+        if isinstance(output, io.TextIOWrapper):
+            output.reconfigure(errors="replace")
     try:
+        _refuse_stray_address(sys.argv[1:])
         app(prog_name="stable-nms")
     except (InputError, OSError) as error:
         print(f"stable-nms: {inert(error)}", file=sys.stderr)

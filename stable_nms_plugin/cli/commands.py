@@ -1,6 +1,8 @@
 """The commands. Each passes its options on to the function of the same name, and prints."""
 
 import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any
@@ -21,6 +23,7 @@ from .printing import print_results, progress_bar, say
 from .run_summary import print_run
 
 _BROKEN_VIDEO = 4  # the exit status
+_STOP_SIGNALS = ("SIGTERM", "SIGHUP", "SIGBREAK")  # each system has only some of them
 
 Detector = Annotated[
     str,
@@ -39,6 +42,20 @@ Data = Annotated[
 Report = Annotated[Path, Option(help="The folder to write report.html and results.json to.")]
 
 
+@contextmanager
+def _stopped_as_by_ctrl_c() -> Iterator[None]:
+    """For a service manager and a closed terminal. A signal that nohup ignores stays ignored."""
+    known = [getattr(signal, name) for name in _STOP_SIGNALS if hasattr(signal, name)]
+    numbers = [number for number in known if signal.getsignal(number) == signal.SIG_DFL]
+    for number in numbers:
+        signal.signal(number, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        for number in numbers:
+            signal.signal(number, signal.SIG_DFL)
+
+
 @with_options(RunOptions)
 def run(
     detector: Detector,
@@ -55,13 +72,8 @@ def run(
     """Write a video's steady detections, and a copy of the video with them drawn or hidden."""
     from ..api import running
 
-    # A service manager stops a run in the same way as Ctrl+C does.
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        with progress_bar() as progress:
-            result = running.run(detector, data, out, progress=progress, **options)
-    finally:
-        signal.signal(signal.SIGTERM, before)
+    with _stopped_as_by_ctrl_c(), progress_bar() as progress:
+        result = running.run(detector, data, out, progress=progress, **options)
     print_run(result, options["blur"])
     if result.broken:
         raise typer.Exit(_BROKEN_VIDEO)

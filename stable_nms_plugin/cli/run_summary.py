@@ -50,7 +50,8 @@ def print_run(result: "RunResult", blur: bool) -> None:
 def _print_work(result: "RunResult") -> None:
     kept = sum(not video.is_new for video in result.by_video)
     frames = sum(video.frames for video in result.by_video if video.is_new)
-    lines = [f"Processed {frames:,} frames."]
+    place = f" on {result.device}" if result.device else ""
+    lines = [f"Processed {frames:,} frames{place}."]
     if kept:
         which = f"{kept:,} unchanged videos" if kept > 1 else "an unchanged video"
         lines.append(f"The earlier results of {which} were kept; --overwrite replaces them.")
@@ -70,7 +71,8 @@ def _print_figures(result: "RunResult") -> None:
     for name, (title, decimals) in _FIGURES.items():
         before, after = getattr(result.before, name), getattr(result.after, name)
         if before is not None or after is not None or name in _ALWAYS_PRINTED:
-            change = f"{after / before - 1:+.0%}" if before and after is not None else ""
+            is_noise = not round(before or 0, decimals)
+            change = "" if is_noise or after is None else f"{after / before - 1:+.0%}"
             say(f"{title:30}{_cell(before, decimals)}{_cell(after, decimals)}{change:>9}".rstrip())
     say()
 

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 
 from .boxes import Array
 from .errors import InputError
+from .tensors import as_array
 
 #: A point whose confidence is under this value is treated as hidden.
 VISIBLE_CONFIDENCE = 0.5
@@ -43,7 +44,7 @@ class Field:
     mirror: tuple[int, ...] | None = None
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "values", np.asarray(self.values))
+        object.__setattr__(self, "values", as_array(self.values))
         object.__setattr__(self, "kind", Kind(self.kind))
 
     def with_values(self, values: Array) -> Field:
@@ -94,11 +95,11 @@ class Detections:
         fields: Mapping[str, Field] | None = None,
         **named: Field | ArrayLike | None,
     ) -> None:
-        boxes, scores = np.asarray(boxes), np.asarray(scores)
+        boxes, scores = as_array(boxes), as_array(scores)
         boxes = boxes if boxes.size else boxes.reshape(0, 4)
         if boxes.ndim != 2 or boxes.shape[1] != 4:
             raise InputError(f"boxes must be (N, 4), as x1, y1, x2, y2; got shape {boxes.shape}")
-        labels = np.zeros(len(boxes), np.int64) if labels is None else np.asarray(labels)
+        labels = np.zeros(len(boxes), np.int64) if labels is None else as_array(labels)
         for name, column in ("scores", scores), ("labels", labels):
             if column.shape != boxes.shape[:1]:
                 raise InputError(
@@ -202,7 +203,7 @@ def _unchecked(
 def _as_field(name: str, value: Field | ArrayLike, before: Field | None) -> Field:
     if isinstance(value, Field):
         return value
-    values = np.asarray(value)
+    values = as_array(value)
     if before is not None:
         return before.with_values(values)
     if name in _POINT_FIELDS:

@@ -1,10 +1,7 @@
 """All the videos of one `run`, in this process or on workers."""
 
-import os
-import pickle
-import uuid
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
@@ -13,80 +10,101 @@ from ..core.errors import InputError
 from ..io.dataset import Clip
 from ..io.media.reading import ClipReader
 from ..io.media.streams import StreamReader
+from ..storage.files import explaining_full_disk
 from ..storage.folder import OutputFolder
-from ..storage.records import new_video
 from .archive import Archive
-from .one_video import Outcome, Runner, Task, describe_on_worker, process_on_worker
+from .one_video import Runner
 from .options import RunOptions
+from .publisher import Publisher
+from .recording import start_recording
+from .remote import RemoteRunner
 from .run_result import RunResult, Totals
 from .stream import Progress
+from .tasks import Outcome, Task
 from .workers import dask_cluster, local_pool
 
 
 def run_videos(
     given: GivenDetector,
     clips: Sequence[Clip],
-    source: Path | StreamReader,
+    source: Path,
     out: Path,
     options: RunOptions,
     progress: Progress | None,
 ) -> RunResult:
-    path, stream = (source, None) if isinstance(source, Path) else (None, source)
-    with ExitStack() as stack:
-        workers = None
-        if options["scheduler"]:
-            workers = stack.enter_context(dask_cluster(options["scheduler"]))
-        elif options["workers"] > 1:
-            workers = stack.enter_context(local_pool(min(options["workers"], len(clips))))
-        if workers:
-            arguments = _for_workers(given, options, out.absolute())
-            description = workers.ask(partial(describe_on_worker, arguments))
-        else:
-            runner = Runner(given, options, out.absolute())
-            description = runner.description
-        inputs = (file for clip in clips for file in clip.files)
-        running = stack.pop_all()  # the workers must stop before their files are cleared away
-        stack.push(running)
-        folder = stack.enter_context(OutputFolder(out.absolute(), "run", inputs))
-        archive = Archive(folder, clips, path, options, description)
-        stack.callback(archive.publish)  # after Ctrl+C too
-        stack.callback(running.close)
-        counter, totals = _Counter(archive, progress, options["duration"], stream), Totals()
-
-        outcomes: Iterator[tuple[Task, Outcome | None]]
-        if workers:
-            outcomes = workers.map(
-                partial(process_on_worker, arguments), archive.tasks, counter.poll
-            )
-        else:
-            outcomes = (
-                (task, runner.process(task, counter.tick, stream)) for task in archive.tasks
-            )
-        for task, outcome in outcomes:
-            death = f"{task.clip.name}: its worker died each time that it was tried"
-            outcome = outcome or Outcome(new_video(task.stem) | {"problems": [death]})
-            archive.add(task, outcome)
-            totals.add(task.clip.name, outcome)
-            counter.finish(task, outcome.record["frames"])
-        archive.finish()
-    return RunResult.of(out, archive.videos, [c.name for c in clips], totals, description, options)
+    inputs = (file for clip in clips for file in clip.files)
+    with ExitStack() as workers, explaining_full_disk(out):
+        runner = workers.enter_context(_runner(given, options, out.absolute(), len(clips)))
+        with OutputFolder(out.absolute(), "run", inputs) as folder:
+            archive = Archive(folder, clips, source, options, runner.description)
+            folder.let_grow([name for task in archive.tasks for name in task.names_in_place])
+            publisher, totals = Publisher(archive), Totals()
+            counter = _Counter(archive.tasks, publisher, progress, options["duration"])
+            try:
+                for task, outcome in _outcomes(runner, archive.tasks, counter):
+                    publisher.add(task, outcome)
+                    totals.add(task.clip.name, outcome)
+                    counter.finish(task, outcome.record["frames"])
+            finally:
+                workers.close()  # they must stop before their files are cleared away
+                publisher.publish()  # after Ctrl+C too
+            publisher.finish()
+            return RunResult.of(out, archive, totals)
 
 
-def _for_workers(given: GivenDetector, options: RunOptions, out: Path) -> bytes:
-    """The arguments of a `Runner`. A worker on another machine has another working folder."""
-    if isinstance(given.source, str | os.PathLike):
-        name = os.fspath(given.source)
-        if Path(name).exists() or Path(name.rpartition(":")[0]).is_file():  # file.py:function
-            given = given._replace(source=str(Path(name).absolute()))
-    given = given._replace(weights=given.weights and given.weights.absolute())
-    try:
-        # The first item makes a long-lived worker load the detector anew for each run.
-        return pickle.dumps((uuid.uuid4(), given, options, out))
-    except (pickle.PicklingError, AttributeError, TypeError) as error:
-        raise InputError(
-            f"the detector {given.name} can't be sent to workers ({error}). Name its file instead,"
-            " such as model.onnx or file.py:function"
-        ) from error
+def record_stream(
+    given: GivenDetector,
+    stream: StreamReader,
+    out: Path,
+    options: RunOptions,
+    progress: Progress | None,
+) -> RunResult:
+    runner = Runner(given, options, out.absolute())
+
+    def tick(done: int) -> None:
+        if progress:
+            progress(done, max(stream.length, done) if stream.length else None)
+
+    with OutputFolder(out.absolute(), "run") as folder:
+        archive = Archive(folder, [Clip(stream.name)], None, options, runner.description)
+        (task,) = archive.tasks
+        try:
+            with explaining_full_disk(out):
+                outcome = runner.record(task, stream, partial(start_recording, archive, task), tick)
+        except InputError as error:
+            if not any(video["unfinished"] for video in folder.record["videos"].values()):
+                raise
+            raise InputError(
+                f"{error}. The recording so far is kept, and the next command that uses this folder"
+                " closes its files"
+            ) from error
+        publisher, totals = Publisher(archive), Totals()
+        publisher.add(task, outcome)
+        totals.add(stream.name, outcome)
+        publisher.finish()
+        return RunResult.of(out, archive, totals)
+
+
+@contextmanager
+def _runner(
+    given: GivenDetector, options: RunOptions, out: Path, videos: int
+) -> Iterator[Runner | RemoteRunner]:
+    if options["scheduler"]:
+        with dask_cluster(options["scheduler"]) as workers:
+            yield RemoteRunner(workers, given, options, out)
+    elif options["workers"] > 1:
+        with local_pool(min(options["workers"], videos)) as workers:
+            yield RemoteRunner(workers, given, options, out)
+    else:
+        yield Runner(given, options, out)
+
+
+def _outcomes(
+    runner: Runner | RemoteRunner, tasks: Sequence[Task], counter: "_Counter"
+) -> Iterator[tuple[Task, Outcome]]:
+    if isinstance(runner, RemoteRunner):
+        return runner.process_all(tasks, counter.poll)
+    return ((task, runner.process(task, task.start_try(), counter.tick)) for task in tasks)
 
 
 class _Counter:
@@ -94,19 +112,18 @@ class _Counter:
 
     def __init__(
         self,
-        archive: Archive,
+        tasks: Sequence[Task],
+        publisher: Publisher,
         progress: Progress | None,
         duration: float | None,
-        stream: StreamReader | None,
     ) -> None:
-        self._archive, self._progress = archive, progress
-        tasks = archive.tasks if progress else []
-        self._lengths = {t.clip.name: _length(stream or t.clip, duration) for t in tasks}
+        self._publisher, self._progress = publisher, progress
+        self._lengths = {t.clip.name: _length(t.clip, duration) for t in tasks if progress}
         self._done, self._left = 0, sum(filter(None, self._lengths.values()))
         self._unknown, self._reported = list(self._lengths.values()).count(None), (0, 0)
 
     def tick(self, running: int) -> None:
-        self._archive.publish_if_due()
+        self._publisher.publish_if_due()
         done = self._done + running
         counts = done, max(self._done + self._left, done)
         if self._progress and done and counts != self._reported:
@@ -127,10 +144,10 @@ class _Counter:
         self.tick(0)
 
 
-def _length(source: Clip | StreamReader, duration: float | None) -> int | None:
+def _length(clip: Clip, duration: float | None) -> int | None:
     """An estimate of the number of frames, if there is one."""
     try:
-        reader = ClipReader(source) if isinstance(source, Clip) else source
+        reader = ClipReader(clip)
     except InputError:  # reported when it is processed
         return 0
     limits = reader.length, duration and round(duration * reader.rate)

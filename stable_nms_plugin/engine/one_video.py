@@ -1,100 +1,35 @@
 """The unit of work of `run`: one video, through the stream and into its own files."""
 
-import errno
-import pickle
-import tempfile
-import threading
-import time
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, closing
-from dataclasses import dataclass, field
-from itertools import count, takewhile
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from itertools import chain, takewhile
 from pathlib import Path
 
 from ..adapters.loading import GivenDetector
 from ..core.errors import InputError
 from ..core.fingerprints import digest
-from ..core.frames import Frame
-from ..drawing.blur import Blurring
-from ..drawing.marks import DEFAULT_PARTS
 from ..io.dataset import Clip
 from ..io.media.reading import ClipReader
 from ..io.media.streams import StreamReader
-from ..io.media.video_writing import VideoWriter
-from ..io.results.formats import WRITERS
 from ..storage.cache import Cache
 from ..storage.files import parts_of
-from ..storage.old_formats import detections_of_format_2
-from ..storage.records import Cut, VideoRecord, new_video
+from ..storage.records import VideoRecord, new_video
 from ..video.options import RECORDING_DELAY
 from ..video.schedule import Schedule
 from .detect import DetectorLoop, detection_key
-from .job import Job, Keeper
+from .job import Job
+from .naming import COCO_FILE
 from .options import SHOWN_CONFIDENCE, RunOptions
-from .sinks import blurred_video, drawn_video, result_file
+from .outputs import Outputs
+from .sameness import stamp_of
 from .sources import lasts, video_frames
-from .stabilise import Stabilise
-from .steadiness import BeforeAndAfter
-from .stream import Sink, StreamFrame
+from .tasks import Description, Outcome, Task
 from .threads import in_background, read_ahead
 
-#: The stem of the files of a video that is run alone.
-ALONE = "detections"
+#: Is told the number of frames that are done so far.
+Tick = Callable[[int], None]
+
 _QUEUE = 4  # frames that may wait between two steps, beyond a batch
-_WRITE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-
-
-def file_names(stem: str, options: RunOptions) -> dict[str, str]:
-    """The name of each of a video's files, by format. Its share of detections.json is hidden."""
-    names = {form: stem + WRITERS[form].suffix for form in options["format"]}
-    if "coco" in names:
-        names["coco"] = f".{names['coco']}"
-    if options["video"]:
-        names["video"] = "steady.mp4" if stem == ALONE else f"{stem}.steady.mp4"
-    return names
-
-
-@dataclass(frozen=True)
-class Task:
-    """One video to process.
-
-    Attributes:
-        folder: Where its files are written until they are whole.
-        in_place: The formats that are written straight to the output folder instead.
-    """
-
-    clip: Clip
-    stem: str
-    folder: Path
-    in_place: tuple[str, ...] = ()
-
-    @property
-    def counter(self) -> Path:
-        """A file that holds the number of frames done, which another machine can read."""
-        return self.folder.with_suffix(".frames")
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """`files` are by format, and there are none if no frame could be read."""
-
-    record: VideoRecord
-    files: dict[str, Path] = field(default_factory=dict)
-    detected: int = 0
-    reused: int = 0
-    notes: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True)
-class Description:
-    """What only a process that has loaded the detector can tell about a run."""
-
-    identity: dict[str, str]
-    setting: str
-    baseline: str
-    confidence: float
-    #: Whether the detector has a fingerprint, so that its stored output can be trusted later.
-    is_known: bool
 
 
 class Runner:
@@ -107,168 +42,125 @@ class Runner:
         self._settings = job.baseline, job.setting.for_one_frame()
         # The baseline is only measured, so its weak detections need not be stored.
         self._floors = min(job.shown_confidence, SHOWN_CONFIDENCE), None
-        choices = job.setting, job.confidence, job.every, job.labels, not options["video"]
-        identity = {"detector": self._model or given.name, "options": digest(*choices)}
-        others = {name: options[name] for name in ("draw", "blur", "duration", "fps")}
-        others["format"] = options["format"] != ("mot", "coco") and options["format"]
-        identity |= {f"--{name}": digest(value) for name, value in others.items() if value}
-        names = job.setting.name, job.baseline.name
-        is_known = job.detector.fingerprint() is not None
-        self.description = Description(identity, *names, job.shown_confidence, is_known)
+        self.description = _describe(given, job, options)
 
-    def process(
-        self, task: Task, tick: Callable[[int], None], stream: StreamReader | None = None
-    ) -> Outcome:
-        """Bad input ends up in the record's `problems`. `tick` is told the frames done so far."""
+    def process(self, task: Task, own_folder: Path, tick: Tick) -> Outcome:
+        """A file or a folder of frames. Bad input ends up in the record's `problems`."""
         record = new_video(task.stem)
         try:
-            return self._process(task, record, tick, stream)
+            return self._process(task, own_folder, record, tick)
         except InputError as error:
             return Outcome(new_video(task.stem) | {"problems": [str(error)]})
-        except OSError as error:
-            if error.errno not in _WRITE_ERRORS:  # it may be the detector's own
-                raise
-            raise InputError(f"can't write to {self._out}: {error.strerror}") from error
 
-    def _process(
-        self,
-        task: Task,
-        record: VideoRecord,
-        tick: Callable[[int], None],
-        stream: StreamReader | None,
+    def record(
+        self, task: Task, stream: StreamReader, start: Callable[[], None], tick: Tick
     ) -> Outcome:
-        job, options, clip = self._job, self._options, task.clip
-        reader, live = stream or ClipReader(clip), bool(stream and stream.is_live)
-        cache, is_sure = self._cache(clip, record) if stream is None else (None, True)
-        detect = DetectorLoop(job.detector, self._settings, cache, self._floors, not is_sure)
-        driver, keep, measures = job.driver(), Keeper(job), BeforeAndAfter(job)
-        stabilise = Stabilise({0: (-1, driver)})
-        if live:
+        """A stream. `start` is called before its first frame is written."""
+        job, record = self._job, new_video(task.stem)
+        files = {form: self._out / name for form, name in task.names.items()}
+        outputs = Outputs(job, self._options, task.clip, stream, files, record)
+        detect = DetectorLoop(job.detector, self._settings, floors=self._floors)
+        if stream.is_live:
             job.warm_up()
-        # A worker that was given up for lost may still be writing to the folder of its own try.
-        task.folder.mkdir(exist_ok=True)
-        own = Path(tempfile.mkdtemp(dir=task.folder))
+        frames = video_frames(stream, task.clip)
+        detected = detect(frames, Schedule(job.every), stream.is_live, job.labels)
+        if (first := next(detected, None)) is None:
+            raise _no_frame(task.clip, stream)
+        start()
+        depth = 1 if stream.is_live else _QUEUE + job.detector.batch_size  # a queue adds latency
+        with (
+            in_background(outputs.write, depth) as hand_over,
+            _keeping_what_is_done(task.clip, record),
+        ):
+            for done, item in enumerate(chain([first], detected), 1):
+                hand_over(item)
+                tick(done)
+        record["dropped"] = stream.dropped
+        return self._outcome(record, files, stream, detect, outputs)
+
+    def _process(self, task: Task, own_folder: Path, record: VideoRecord, tick: Tick) -> Outcome:
+        job, clip = self._job, task.clip
+        reader = ClipReader(clip)
         files = {
-            form: (self._out if form in task.in_place else own) / name
-            for form, name in file_names(task.stem, options).items()
+            form: (self._out if form in task.in_place else own_folder) / name
+            for form, name in task.names.items()
         }
-
-        with ExitStack() as stack:
-            stack.callback(detect.cache.save)  # after Ctrl+C too
-            sinks = [measures.add, *self._file_sinks(stack, files, reader, clip, record)]
-
-            def write(ready: Iterable[StreamFrame]) -> None:
-                for item in ready:
-                    item.frame = item.frame.with_detections(keep(item.steady[0]))
-                    if item.image.cut and record["frames"]:
-                        time = round(item.frame.time or 0, 3)
-                        record["cuts"].append(Cut(frame=item.frame.index + 1, time=time))
-                    for sink in sinks:
-                        sink(item)
-                    record["frames"] += 1
-
-            def steady_and_write(item: StreamFrame) -> None:
-                write(stabilise.add(item))
-
-            # Queues let decoding and encoding overlap with detection, but they add latency.
-            depth = 1 if live else _QUEUE + job.detector.batch_size
-            frames = takewhile(lasts(options["duration"]), video_frames(reader, clip))
-            ahead = frames if stream else stack.enter_context(closing(read_ahead(frames, depth)))
-            with in_background(steady_and_write, depth) as hand_over:
-                try:
-                    for done, item in enumerate(
-                        detect(ahead, Schedule(job.every), live, job.labels), 1
-                    ):
-                        hand_over(item)
-                        tick(done)
-                except (KeyboardInterrupt, Exception) as error:
-                    if stream is None:
-                        raise
-                    # A stream can't be read again, so what has been done is kept whatever ends it.
-                    if isinstance(error, Exception):
-                        record["problems"].append(f"{clip.name}: the run was ended by {error!r}")
-            write(stabilise.flush())
-
-        record["problems"] += reader.problems
+        outputs = Outputs(job, self._options, clip, reader, files, record)
+        detect = self._cached_detector(clip, record)
+        frames = takewhile(lasts(self._options["duration"]), video_frames(reader, clip))
+        depth = _QUEUE + job.detector.batch_size
+        try:
+            with (
+                closing(read_ahead(frames, depth)) as decoded,
+                in_background(outputs.write, depth) as hand_over,
+            ):
+                detected = detect(decoded, Schedule(job.every), watched=job.labels)
+                for done, item in enumerate(detected, 1):
+                    hand_over(item)
+                    tick(done)
+        finally:
+            detect.cache.save()  # after Ctrl+C too
         if not record["frames"]:
-            raise InputError(next(iter(record["problems"]), f"{clip.name}: no frame was read"))
-        record["before"], record["after"] = measures.figures()
-        record["detected"], record["boxes"] = measures.measured, measures.boxes
-        record["dropped"] = stream.dropped if stream else 0
-        notes = tuple(job.detector.notes([job.setting]))
-        return Outcome(record, files, detect.detected, detect.reused, notes)
+            raise _no_frame(clip, reader)
+        return self._outcome(record, files, reader, detect, outputs)
 
-    def _file_sinks(
+    def _cached_detector(self, clip: Clip, record: VideoRecord) -> DetectorLoop:
+        detector, cache = self._job.detector, None
+        record["stamp"], record["content"] = stamp_of(clip), digest(*clip.files)
+        if self._model is not None:
+            key = detection_key(self._model, detector, self._settings)
+            video = clip.name, clip.frame_numbers, record["content"]
+            record["key"] = digest(key, self._floors, *video)
+            names = [setting.name for setting in self._settings]
+            cache = Cache(parts_of(self._out, "run"), {0: record["key"]}, names)
+        doubts_cache = not self.description.is_known
+        return DetectorLoop(detector, self._settings, cache, self._floors, doubts_cache)
+
+    def _outcome(
         self,
-        stack: ExitStack,
+        record: VideoRecord,
         files: dict[str, Path],
         reader: ClipReader | StreamReader,
-        clip: Clip,
-        record: VideoRecord,
-    ) -> Iterator[Sink]:
-        job, options = self._job, self._options
-        for form in options["format"]:
-            yield stack.enter_context(result_file(files[form], form, clip, job))
-        if "video" not in files:
-            return
-        video = VideoWriter(files["video"], reader.rate, reader.sound)
-        stack.callback(lambda: record.update({"sound": video.has_sound}))
-        if options["blur"]:
-            blurring: Blurring = Blurring(job.confidence)
-            stack.callback(lambda: record["lost"].extend(round(t, 3) for t in blurring.lost))
-            yield stack.enter_context(blurred_video(video, blurring, job))
-        else:
-            yield stack.enter_context(drawn_video(video, options["draw"] or DEFAULT_PARTS, job))
-
-    def _cache(self, clip: Clip, record: VideoRecord) -> tuple[Cache | None, bool]:
-        """The video's cache, and whether it is certain that this detector filled it."""
-        job, parts = self._job, parts_of(self._out, "run")
-        record["stamp"], record["content"] = stamp_of(clip), digest(*clip.files)
-        if self._model is None:
-            return None, True
-        key = detection_key(self._model, job.detector, self._settings)
-        record["key"] = digest(key, self._floors, clip.name, clip.frame_numbers, record["content"])
-        cache = Cache(parts, {0: record["key"]}, [setting.name for setting in self._settings])
-        inputs = self._settings, self._floors[0], job.every
-        old = detections_of_format_2(parts, self._model, inputs, record["content"])
-        is_sure = self.description.is_known
-        for place, found in zip(count(0, job.every if isinstance(job.every, int) else 1), old):
-            index, is_sure = clip.frame_numbers[place] if clip.pictures else place, False
-            cache.put(Frame(0, index, None), found)
-        return cache, is_sure
+        detect: DetectorLoop,
+        outputs: Outputs,
+    ) -> Outcome:
+        record["problems"] += reader.problems
+        record["files"] = [path.name for form, path in files.items() if form != "coco"]
+        record["joined"] = "coco" in files and files["coco"].name == COCO_FILE
+        notes = *self._job.detector.notes([self._job.setting]), *reader.notes, *outputs.notes
+        return Outcome(record, files, detect.detected, detect.reused, notes)
 
 
-def stamp_of(clip: Clip) -> str:
-    """Changes whenever the clip's files may have, and is quicker than reading them."""
+@contextmanager
+def _keeping_what_is_done(clip: Clip, record: VideoRecord) -> Iterator[None]:
+    """A stream can't be read again, so Ctrl+C or an error only ends it."""
     try:
-        return digest(
-            [(s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in map(Path.stat, clip.files)]
-        )
-    except OSError as error:
-        raise InputError(f"{error.filename}: {error.strerror}") from error
+        yield
+    except KeyboardInterrupt:
+        pass
+    except Exception as error:  # the detector is the user's code, and can raise anything
+        record["problems"].append(f"{clip.name}: the run was ended by {error!r}")
 
 
-_loaded = threading.local()
+def _no_frame(clip: Clip, reader: ClipReader | StreamReader) -> InputError:
+    return InputError(next(iter(reader.problems), f"{clip.name}: no frame was read"))
 
 
-def _runner(arguments: bytes) -> Runner:
-    """A worker loads the detector for its first video, and keeps it for the others."""
-    if getattr(_loaded, "arguments", None) != arguments:
-        _loaded.runner, _loaded.arguments = Runner(*pickle.loads(arguments)[1:]), arguments
-    return _loaded.runner
-
-
-def describe_on_worker(arguments: bytes) -> Description:
-    return _runner(arguments).description
-
-
-def process_on_worker(arguments: bytes, task: Task) -> Outcome:
-    reported = time.monotonic()
-
-    def tick(done: int) -> None:
-        nonlocal reported
-        if time.monotonic() > reported + 0.5:
-            reported = time.monotonic()
-            task.counter.write_text(str(done))
-
-    return _runner(arguments).process(task, tick)
+def _describe(given: GivenDetector, job: Job, options: RunOptions) -> Description:
+    detector = job.detector
+    choices = job.setting, job.confidence, job.every, job.labels, not options["video"]
+    others = {name: options[name] for name in ("draw", "blur", "duration", "fps")}
+    others["format"] = options["format"] != ("mot", "coco") and options["format"]
+    settings = {"options": digest(*choices)}
+    settings |= {f"--{name}": digest(value) for name, value in others.items() if value}
+    model = {"detector": detector.resume_key() or given.name, "--classes": digest(given.classes)}
+    return Description(
+        identity=model | settings,
+        former_identity={"detector": detector.former_key() or model["detector"]} | settings,
+        setting=job.setting.name,
+        baseline=job.baseline.name,
+        confidence=job.shown_confidence,
+        classes=None if detector.classes is None else list(detector.classes),
+        device=None if detector.device is None else str(detector.device),
+        is_known=detector.fingerprint() is not None,
+    )

@@ -70,7 +70,9 @@ class DetectorOptions(TypedDict, total=False):
     ]
     device: Annotated[
         str | None,
-        Option("Where the model runs, such as cpu. The default is a GPU if there is one."),
+        Option(
+            "Where the model runs, such as cpu or cuda:1. The default is a GPU if there is one."
+        ),
     ]
 
 
@@ -127,6 +129,10 @@ class SteadyOptions(DetectorOptions, ClassOptions, KeepOptions, RateOptions, tot
             _every,
             typed_as=str,
         ),
+    ]
+    insecure: Annotated[
+        bool,
+        Option("Accept a stream's certificate without checking it.", False, panel=_DATA),
     ]
     duration: Annotated[
         float | None,

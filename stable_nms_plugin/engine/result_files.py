@@ -25,6 +25,7 @@ from ..io.syntax.mot_rows import NO_VALUE
 from ..measures.stability import Scoring
 from .classes import Labels, chosen_labels, with_labels
 from .options import Names
+from .recording import finish_recording
 
 # No track survives this many empty frames, so the rest of a longer gap changes no figure.
 _LONGEST_GAP = 100
@@ -62,6 +63,7 @@ def read_result_files(
     if len(set(names)) < len(names):
         raise InputError("--detections names a file twice")
     for path in filter(None, [truth, *detections]):
+        finish_recording(path if path.is_dir() else path.parent)
         if not path.exists():
             raise InputError(f"{path}: no such file or folder")
     files = [file for path in detections for file in _files_in(path)]

@@ -1,14 +1,14 @@
 """What `run` returns."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..storage.records import VideoRecord
-from .archive import COCO_FILE
-from .one_video import Description, Outcome
-from .options import RunOptions
+from .archive import Archive
+from .naming import COCO_FILE
 from .steadiness import Steadiness
+from .tasks import Outcome
 
 
 @dataclass
@@ -71,9 +71,10 @@ class RunResult:
         mot_files: Each video's detections as MOT rows.
         videos: Each video with its detections drawn on it, or hidden.
         problems: The input that could not be read, or was left out.
-        notes: What else is worth knowing about the detector's output.
+        notes: What else is worth knowing about the results and their folder.
         files: All files of detections, in every format.
         by_video: A summary of each video, the shakiest first.
+        device: Where the detector ran, if that is known.
     """
 
     frames: int
@@ -89,6 +90,7 @@ class RunResult:
     notes: tuple[str, ...]
     files: tuple[Path, ...]
     by_video: tuple[VideoResult, ...]
+    device: str | None
 
     @property
     def broken(self) -> list[str]:
@@ -96,15 +98,10 @@ class RunResult:
         return [video.name for video in self.by_video if video.problems]
 
     @classmethod
-    def of(
-        cls,
-        out: Path,
-        records: Mapping[str, VideoRecord],
-        names: Sequence[str],
-        totals: Totals,
-        description: Description,
-        options: RunOptions,
-    ) -> "RunResult":
+    def of(cls, out: Path, archive: Archive, totals: Totals) -> "RunResult":
+        records, names = archive.videos, list(archive.clips)
+        description, options = archive.description, archive.options
+
         def figures(videos: Sequence[VideoRecord]) -> tuple[Steadiness, Steadiness]:
             return (
                 Steadiness.pooled(
@@ -144,7 +141,13 @@ class RunResult:
             tuple(path for path in paths if path.suffix == ".txt"),
             tuple(path for path in paths if path.suffix == ".mp4"),
             tuple(problem for video in videos for problem in video["problems"]),
-            tuple(totals.notes),
+            (*totals.notes, *archive.folder.removal_notes(), *_exposure_notes(archive)),
             tuple(path for path in (coco, *paths) if path and path.suffix != ".mp4"),
             tuple(by_video),
+            description.device,
         )
+
+
+def _exposure_notes(archive: Archive) -> list[str]:
+    others = archive.folder.other_videos() if archive.options["blur"] else []
+    return [f"{path} is not from this run, and may show what this run hides." for path in others]

@@ -20,11 +20,18 @@ _Timing = tuple[Fraction, Fraction]
 
 @contextmanager
 def result_file(path: Path, form: str, clip: Clip, job: Job) -> Iterator[Sink]:
+    """Each frame reaches the file at once, so that another program can follow it."""
+
+    def add(item: StreamFrame) -> None:
+        writer.add(item.frame)
+        file.flush()
+
+    path.unlink(missing_ok=True)  # a worker of an interrupted run may still have a draft open
     with (
         path.open("w", encoding="utf-8", newline="") as file,
         closing(WRITERS[form](file, clip, job.detector.classes)) as writer,
     ):
-        yield lambda item: writer.add(item.frame)
+        yield add
 
 
 @contextmanager

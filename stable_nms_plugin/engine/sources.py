@@ -9,6 +9,7 @@ import numpy as np
 from ..core.boxes import Array, size_of
 from ..core.errors import InputError
 from ..core.frames import DEFAULT_RATE, Frame
+from ..core.tensors import as_array
 from ..io.dataset import Clip
 from ..io.media.reading import ClipReader
 from ..io.media.streams import StreamReader
@@ -53,7 +54,7 @@ def lasts(duration: float | None) -> Callable[[StreamFrame], bool]:
 
 
 def _as_rgb(image: object) -> Array:
-    pixels = np.asarray(image)
+    pixels = as_array(image)
     if pixels.ndim != 3 or pixels.shape[2] != 3 or pixels.dtype != np.uint8 or not pixels.size:
         raise InputError(
             "each frame must be an RGB image, as a (height, width, 3) array of uint8;"

@@ -4,11 +4,13 @@ The detector stays on the caller's thread, where its device and its gradient mod
 Each queue is bounded, so that memory does not grow when one step is slower than the others.
 """
 
+import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from queue import SimpleQueue
+from typing import TypeVar
 
 T = TypeVar("T")
 
@@ -24,19 +26,33 @@ def read_ahead(items: Iterable[T], depth: int) -> Generator[T, None, None]:
 
 
 @contextmanager
-def in_background(work: Callable[[T], Any], depth: int) -> Iterator[Callable[[T], None]]:
-    """A function that hands `work` its next item, and waits if `depth` items are still queued.
+def in_background(
+    consume: Callable[[Iterator[T]], None], depth: int
+) -> Iterator[Callable[[T], None]]:
+    """A function that hands `consume` its next item, and waits if `depth` items are still queued.
 
-    An error in `work` is raised in the caller, by a later call or at the end of the block.
+    However the block ends, `consume` sees its items end and finishes on its own thread, where no
+    interrupt can reach it. Its error is raised by a later call, or at the end of the block.
     """
-    queued: deque[Future[Any]] = deque()
+    queued: SimpleQueue[T | None] = SimpleQueue()
+    room = threading.Semaphore(depth)
+
+    def items() -> Iterator[T]:
+        while (item := queued.get()) is not None:
+            yield item
+            room.release()
 
     def hand_over(item: T) -> None:
-        queued.append(thread.submit(work, item))
-        while queued and (queued[0].done() or len(queued) > depth):
-            queued.popleft().result()
+        queued.put(item)
+        room.acquire()
+        if consuming.done():
+            consuming.result()
 
     with ThreadPoolExecutor(1) as thread:
-        yield hand_over
-        while queued:
-            queued.popleft().result()
+        try:
+            consuming = thread.submit(consume, items())
+            consuming.add_done_callback(lambda _: room.release())
+            yield hand_over
+        finally:
+            queued.put(None)
+        consuming.result()

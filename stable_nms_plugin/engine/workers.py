@@ -8,7 +8,14 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import FIRST_COMPLETED, Executor, Future, ProcessPoolExecutor, wait
+from concurrent.futures import (
+    FIRST_COMPLETED,
+    CancelledError,
+    Executor,
+    Future,
+    ProcessPoolExecutor,
+    wait,
+)
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
@@ -30,8 +37,7 @@ class Workers:
     Args:
         executors: The executor of each slot.
         death: The error that a task raises when its worker has died.
-        revive: Makes a new executor for a slot. Without it, the executor itself has already tried
-            the task on other workers.
+        revive: Makes a new executor for a slot. Without it, the executor replaces its own workers.
     """
 
     def __init__(
@@ -46,7 +52,7 @@ class Workers:
         """Every executor is asked, so that all start up together, and the first one answers."""
         answers = [executor.submit(question) for executor in dict.fromkeys(self.executors)]
         try:
-            return answers[0].result()
+            return _result(answers[0])
         except self._death as error:
             raise InputError(
                 "a worker stopped while it loaded the detector. A script that calls run with"
@@ -57,28 +63,32 @@ class Workers:
         self,
         work: Callable[[Task], Result],
         tasks: Iterable[Task],
+        tries: Callable[[Task], int],
         poll: Callable[[list[Task]], None],
     ) -> Iterator[tuple[Task, Result | None]]:
         """Each task as it ends, with None if it kept killing its worker.
 
-        `poll` is called now and then with the tasks that are in flight.
+        `tries` tells how often a task has started. Dask also blames a death on the tasks that
+        only waited for that worker. `poll` is called now and then with the tasks in flight.
         """
-        waiting, free = deque((task, 1) for task in tasks), list(range(len(self.executors)))
-        flying: dict[Future[Result], tuple[Task, int, int]] = {}
+        waiting, free = deque(tasks), list(range(len(self.executors)))
+        flying: dict[Future[Result], tuple[Task, int]] = {}
         while waiting or flying:
             while waiting and free:
-                (task, tries), slot = waiting.popleft(), free.pop()
-                flying[self._submit(slot, work, task)] = task, tries, slot
+                task, slot = waiting.popleft(), free.pop()
+                flying[self._submit(slot, work, task)] = task, slot
             for future in wait(flying, _POLL_SECONDS, FIRST_COMPLETED).done:
-                task, tries, slot = flying.pop(future)
+                task, slot = flying.pop(future)
                 free.append(slot)
-                if not isinstance(future.exception(), self._death):
-                    yield task, future.result()
-                elif self._revive and tries < _TRIES:
-                    waiting.appendleft((task, tries + 1))
-                else:
-                    yield task, None
-            poll([task for task, _, _ in flying.values()])
+                try:
+                    result = _result(future)
+                except self._death:
+                    if tries(task) < _TRIES:
+                        waiting.appendleft(task)
+                        continue
+                    result = None
+                yield task, result
+            poll([task for task, _ in flying.values()])
 
     def _submit(self, slot: int, work: Callable[[Task], Result], task: Task) -> Future[Result]:
         if self._revive:
@@ -86,6 +96,16 @@ class Workers:
                 return self.executors[slot].submit(work, task)
             self.executors[slot] = self._revive(slot)
         return self.executors[slot].submit(work, task)
+
+
+def _result(future: Future[Result]) -> Result:
+    try:
+        return future.result()
+    except CancelledError as error:  # only a Dask client that has lost its scheduler does this
+        raise InputError(
+            "--scheduler: the connection was lost. The finished videos are kept, and the same"
+            " command continues with the others"
+        ) from error
 
 
 @contextmanager

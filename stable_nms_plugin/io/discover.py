@@ -7,7 +7,7 @@ from pathlib import Path
 from ..core.errors import InputError
 from ..core.frames import DEFAULT_RATE, Frame
 from .dataset import Dataset, Picture
-from .files import first_few, listing
+from .files import check_exists, first_few, listing
 from .labels import coco, cvat, davis, mot, visdrone, voc, yolo, yolo_config
 from .labels.widerface import read_widerface
 from .media.folders import Kind, find_clips, refuse_unread_labels
@@ -83,8 +83,7 @@ def _read(
     kind: Kind | None,
     rate: float | None,
 ) -> Dataset:
-    if not path.exists():
-        raise InputError(f"{path}: no such file or folder")
+    check_exists(path)
     if (path / "wider_face_split").is_dir():
         return _of_kind(read_widerface(path, split, events), kind, rate)
     if events is not None:

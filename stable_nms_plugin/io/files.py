@@ -12,12 +12,24 @@ from typing import Any
 from xml.etree import ElementTree
 
 from ..core.errors import MAX_LABEL_FILE_BYTES, InputError, check_limit
+from ..core.passwords import may_hold_password
 
 _SYSTEM_NAMES = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found"}
 _SYSTEM_NAMES |= {"Thumbs.db", "desktop.ini"}
 _USUAL_OUTPUTS = ("results.*", "results-*.csv", "report.html", "before_after.png", "comparison.mp4")
 _MAX_REPORT_BYTES = 64 << 20
 _GLIMPSE_BYTES = 64 << 10
+
+
+def check_exists(data: Path) -> None:
+    if may_hold_password(str(data)):
+        raise InputError(
+            "--data is not a file or a folder. It looks like an address, so it is not repeated"
+            " here. Only run takes an address, which must start with rtsp://, rtsps://, http:// or"
+            " https://, with no space or quotation mark before that"
+        )
+    if not data.exists():
+        raise InputError(f"{data}: no such file or folder")
 
 
 def read_bytes(path: Path, limit: int = MAX_LABEL_FILE_BYTES) -> bytes:
@@ -159,10 +171,15 @@ def our_files(folder: Path) -> list[str]:
 
 
 def _recorded_files(record: dict[str, Any], folder: Path) -> list[str]:
-    """Format 3 lists the files of each command, format 2 has one list, and format 1 has none."""
+    """Each command lists its own files. Format 2 has one list, and format 1 has none."""
     commands = record.get("commands")
     parts = commands.values() if isinstance(commands, dict) else [record]
-    lists = [p["files"] for p in parts if isinstance(p, dict) and isinstance(p.get("files"), dict)]
+    lists = [
+        part[key]
+        for part in parts
+        for key in ("files", "leftovers")
+        if isinstance(part, dict) and isinstance(part.get(key), dict)
+    ]
     if lists:
         return [name for names in lists for name in names]
     return [file.name for pattern in _USUAL_OUTPUTS for file in folder.glob(pattern)]

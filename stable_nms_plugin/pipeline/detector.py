@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from itertools import groupby
 from timeit import repeat
+from typing import Any
 
 from ..core.boxes import Array, size_of
 from ..core.detections import Detections
@@ -21,6 +22,8 @@ class Detector:
     batch_size = 1
     #: Whether the model has no NMS, or one that cannot be taken out of it.
     gives_final_boxes = False
+    #: Where it runs, such as "cuda:0", if that is known.
+    device: Any = None
 
     def candidates(self, image: Array, plans: Sequence[Plan]) -> list[Detections]:
         """For each plan, the boxes that reach the last stage, in the RGB image's own coordinates.
@@ -50,6 +53,10 @@ class Detector:
     def resume_key(self) -> str | None:
         """A weaker digest, which is trusted only to continue a run that was interrupted."""
         return self.fingerprint()
+
+    def former_key(self) -> str | None:
+        """The `resume_key` that folders of formats 2 and 3 hold, if it was another one."""
+        return None
 
     def seconds_per_frame(self, image: Array, setting: Setting) -> float:
         """How long one setting takes by itself, before the stabiliser."""

@@ -87,7 +87,7 @@ def number(name: str, value: float | None, base: float | None = None) -> Cell:
     text = f"{round(value, decimals) + 0:.{decimals}f}".replace("-", "−")
     if share or isinstance(value, int):
         text = f"{100 * value:.1f}" if share else f"{value:,}"
-    if base is None or name in _NO_CHANGE or (name in _ERRORS and not base):
+    if base is None or name in _NO_CHANGE or (name in _ERRORS and not round(base, decimals)):
         return Cell(value, text)
     if name in _ERRORS:
         change, gain = f"{value / base - 1:+.0%}", base - value

@@ -37,14 +37,20 @@ class Cache:
         parts: Where the parts are kept, or None if nothing is to be kept.
         keys: For each sequence, a digest of all that decides its detections.
         settings: The names of the settings.
+        seconds: For how long a frame may wait until it is saved.
 
     Attributes:
         names: The parts that have been read or written.
     """
 
     def __init__(
-        self, parts: Parts | None, keys: Mapping[int, str], settings: Sequence[str]
+        self,
+        parts: Parts | None,
+        keys: Mapping[int, str],
+        settings: Sequence[str],
+        seconds: float = _PART_SECONDS,
     ) -> None:
+        self._seconds = seconds
         self._parts, self._keys, self._settings = parts, keys, list(settings)
         self._reading, self._writing = _Part(), _Part()
         self._unsaved_since: float | None = None
@@ -71,7 +77,7 @@ class Cache:
                 self._writing = self._reading if name == self._reading.name else self._load(name)
             self._writing.rows[frame.index] = frame, compact
             self._unsaved_since = self._unsaved_since or time.monotonic()
-            if time.monotonic() > self._unsaved_since + _PART_SECONDS:
+            if time.monotonic() > self._unsaved_since + self._seconds:
                 self.save()
         return list(map(expanded, compact))
 

@@ -1,5 +1,6 @@
 """Writing files so that a run that is killed at any moment leaves each of them whole."""
 
+import errno
 import os
 import re
 from collections.abc import Collection, Iterator, MutableMapping
@@ -46,7 +47,8 @@ class PartFiles(MutableMapping[str, bytes]):
 
     def __iter__(self) -> Iterator[str]:
         ours = re.compile(rf"{self._prefix}([0-9a-f]{{24}}-\d+)\.npz")
-        files = sorted(os.listdir(self.folder)) if self.folder.is_dir() else []  # noqa: PTH208
+        files = os.listdir(self.folder) if self.folder.is_dir() else []  # noqa: PTH208
+        files.sort(key=lambda name: (len(name), name))  # a long recording outgrows five digits
         return (match[1] for match in map(ours.fullmatch, files) if match)
 
     def __len__(self) -> int:
@@ -64,6 +66,17 @@ def explained(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
+        raise InputError(f"can't write to {path}: {error.strerror}") from error
+
+
+@contextmanager
+def explaining_full_disk(path: Path) -> Iterator[None]:
+    """For a block that runs a detector too, whose own `OSError` must keep its traceback."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
         raise InputError(f"can't write to {path}: {error.strerror}") from error
 
 

@@ -16,7 +16,7 @@ from ..core.detections import Detections, Field
 from ..core.errors import InputError
 from ..io.files import read_json
 
-FORMAT = 3
+FORMAT = 4
 _COLUMNS = ("boxes", "scores", "labels")
 # With few levels, masks take a tenth of the space. The odd number keeps each on its side of 0.5.
 _MASK_LEVELS = 31

@@ -4,9 +4,8 @@ import json
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
-from itertools import count, pairwise
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, cast
 
@@ -17,11 +16,9 @@ from ..core.detections import Detections
 from ..core.errors import InputError
 from ..core.fingerprints import digest
 from .files import parts_of
-from .format import FORMAT, command_of, decode_arrays, expanded, read_stored, unpack
-from .records import FolderRecord, VideoRecord, Written, new_video
+from .format import FORMAT, command_of, expanded, read_stored, unpack
+from .records import GROWING, FolderRecord, VideoRecord, Written, new_video
 
-# Format 2 keyed the parts of `run` by this digest of all the code of its release.
-_SOURCE_OF_FORMAT_2 = "276eed0c20e32f754d58b55a"
 _TABLES = "stability unlabelled significance welch accuracy scores sizes classes trials"
 # Each file that format 1 derives from results.json, and how its content starts.
 _DERIVED = {
@@ -37,12 +34,16 @@ def read_folder_record(path: Path) -> FolderRecord:
     stored: dict[str, Any] = read_stored(path) if os.path.lexists(path) else {"format": 1}
     try:
         if stored["format"] < 3:
-            stored = {"format": FORMAT, "videos": {}} | _upgraded(path, stored)
+            stored = {"format": 3, "commands": _from_format_2(path, stored), "videos": {}}
+        if stored["format"] < 4:
+            stored = _from_format_3(path.parent, stored)
         # Names must be plain, so that an edited record can't reach outside its folder.
-        names = [name for written in stored["commands"].values() for name in {**written["files"]}]
-        names += [
-            n for video in stored["videos"].values() for n in (video["stem"], *video["files"])
-        ]
+        names = []
+        for written in stored["commands"].values():
+            names += [*written["files"].keys(), *written["leftovers"].keys()]
+        for video in stored["videos"].values():
+            names += [video["stem"], *video["files"]]
+            names += video["unfinished"]["formats"].values() if video["unfinished"] else []
         if all(Path(name).name == name for name in names):
             return cast(FolderRecord, stored)
     except (LookupError, TypeError, AttributeError):
@@ -50,22 +51,32 @@ def read_folder_record(path: Path) -> FolderRecord:
     raise InputError(f"{path} is damaged. Choose another --out")
 
 
-def _upgraded(path: Path, stored: dict[str, Any]) -> dict[str, object]:
+def _from_format_2(path: Path, stored: dict[str, Any]) -> dict[str, Any]:
     """Before format 3, a folder held the results of one command, which it did not always name."""
     folder, identity = path.parent, dict(stored.get("identity", {}))
     if path.name != "run.json":
         files = {path.stem.removeprefix("."): stored["digests"]} if "digests" in stored else {}
-        return {"commands": {"smooth": Written(identity={}, files=files)} if files else {}}
+        return {"smooth": {"identity": {}, "files": files}} if files else {}
     files = stored["files"] if "files" in stored else _files_of_format_1(folder)
     identity.pop("versions", None)
     if identity.pop("command", None) != "run":
-        written = Written(identity=identity, files=files)
-        return {"commands": {_command_of_report(folder): written} if identity or files else {}}
+        written = {"identity": identity, "files": files}
+        return {_command_of_report(folder): written} if identity or files else {}
     unmarked, marked = parts_of(folder, "compare"), parts_of(folder, "run")
-    for name in unmarked:
+    for name in unmarked:  # they are not read again, but `run` must know them to clear them away
         unmarked.path(name).replace(marked.path(name))
     identity["videos"] = identity.pop("data")
-    return {"commands": {"run": Written(identity=identity, files=files)}}
+    return {"run": {"identity": identity, "files": files}}
+
+
+def _from_format_3(folder: Path, stored: dict[str, Any]) -> dict[str, Any]:
+    """Format 3 gave a file two digests while it was replaced. Nobody can tell whose it then is."""
+    for written in stored["commands"].values():
+        files = written["files"]
+        written["leftovers"] = {name: files.pop(name) for name in list(files) if files[name][1:]}
+        files |= {name: [digest(folder / name)] for name in files if files[name] == [GROWING]}
+    videos = {name: new_video("") | video for name, video in stored["videos"].items()}
+    return stored | {"format": FORMAT, "videos": videos}
 
 
 def _command_of_report(folder: Path) -> str:
@@ -111,17 +122,6 @@ def videos_of_format_2(coco_file: Path, written: Written) -> dict[str, VideoReco
         record["frames"] = record["detected"] = lengths[video["id"]]
         record["joined"] = True
     return videos
-
-
-def detections_of_format_2(
-    parts: Mapping[str, bytes], model: str, inputs: tuple[object, ...], content: str
-) -> Iterator[Sequence[Detections]]:
-    """What `run` stored for each frame that it detected in, up to the first damaged part."""
-    key = digest(digest(model, (*inputs, _SOURCE_OF_FORMAT_2)), content)
-    with suppress(KeyError, InputError):
-        for name in (f"{key}-{number}" for number in count()):
-            arrays = decode_arrays(parts[name], name)
-            yield from zip(*(map(expanded, unpack(arrays, f"setting{n}")) for n in range(2)))
 
 
 def upgrade_part(arrays: dict[str, Array], settings: Sequence[str]) -> dict[str, Array]:

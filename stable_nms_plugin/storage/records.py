@@ -2,14 +2,26 @@
 
 from typing import TypedDict
 
+#: Stands for the digest of a file that is being written in its place.
+GROWING = "growing"
+
 
 class Written(TypedDict):
     """What one command has written to a folder."""
 
     #: Fingerprints of all that tells its run from another.
     identity: dict[str, str]
-    #: The digest of each file. While a file is being replaced, it has two.
+    #: The digest of each file that was made under this identity.
     files: dict[str, list[str]]
+    #: The digests of files that are ours but belong to no finished result. They may be deleted.
+    leftovers: dict[str, list[str]]
+
+
+class Unfinished(TypedDict):
+    """What the next command needs to close the files of a recording that was cut off."""
+
+    formats: dict[str, str]  # the name of each file of detections, by format
+    classes: list[str] | None
 
 
 class Cut(TypedDict):
@@ -36,6 +48,8 @@ class VideoRecord(TypedDict):
     lost: list[float]  # the times at which --blur lost an object
     sound: bool
     problems: list[str]
+    present: bool  # whether it was in the source at the last run
+    unfinished: Unfinished | None
 
 
 class FolderRecord(TypedDict):
@@ -62,4 +76,6 @@ def new_video(stem: str) -> VideoRecord:
         lost=[],
         sound=False,
         problems=[],
+        present=True,
+        unfinished=None,
     )

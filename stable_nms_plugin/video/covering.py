@@ -144,7 +144,7 @@ class Covering(Generic[Item]):
         missed = moved[~same.any(1)].recent(now.time)
         now.covers.extend(missed.covers())
         is_new = not self.lost or now.time >= self.lost[-1] + _BETWEEN_REPORTS
-        if is_new and ((missed.steps == 1) & (missed.sightings > 0)).any():
+        if is_new and (missed.steps == 1).any():
             self.lost.append(now.time)
         earlier = np.where(same, moved.sightings[:, None], 0).max(0, initial=0)
         found = replace(now.found, sightings=now.found.sightings + earlier)

@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 
 from ..core.boxes import Array, size_of
 from ..core.errors import InputError, require
+from ..core.tensors import as_array
 
 #: How to get OpenCV. Its packages overwrite one another, so we never install one unasked.
 OPENCV_REMEDY = "install it with `pip install opencv-python-headless`"
@@ -110,7 +111,7 @@ class GreyFrame:
 def usable_frame(image: ArrayLike | GreyFrame, size: Array | None) -> GreyFrame | None:
     """The caller's image, or None without OpenCV. `size` is its size in the unit of the boxes."""
     if not isinstance(image, GreyFrame):
-        pixels = np.asarray(image)
+        pixels = as_array(image)
         if (
             pixels.dtype != np.uint8
             or pixels.ndim < 2

@@ -19,6 +19,7 @@ class MTCNNDetector(Detector):
 
     def __init__(self, model: MTCNN) -> None:
         self.model, self.stages = model, cascade.stages(model.thresholds)
+        self.device = model.device
         self.recipe = repr((model.thresholds, model.min_face_size, model.factor))
 
     def candidates(self, image: Array, plans: Sequence[Plan]) -> list[Detections]:

@@ -1,7 +1,5 @@
 """An ONNX file, or an `onnxruntime.InferenceSession`, as a `Detector`."""
 
-import os
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -16,8 +14,8 @@ from ..yolo.detector import YoloDetector
 from ..yolo.head import Output
 from ..yolo.letterbox import Letterbox
 from .exports import Export, read_metadata, recognise
+from .sessions import device_of, environment_of, model_files, open_session
 
-_CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 _INPUT_TYPES = {"tensor(float)": np.float32, "tensor(float16)": np.float16}
 _USUAL_SIZE = (640, 640)
 _GPU_BATCH = 8
@@ -49,7 +47,7 @@ class OnnxDetector(YoloDetector):
         try:
             self._blank_outputs = self._run(blank)
         except Exception as error:  # onnxruntime's errors share no narrower class
-            raise self._unknown([output.shape for output in session.get_outputs()]) from error
+            raise InputError(f"onnxruntime can't run it on a blank image: {error}") from error
         export = recognise(metadata, self._blank_outputs, self._canvas)
         if export is None:
             raise self._unknown([list(output.shape) for output in self._blank_outputs])
@@ -58,8 +56,9 @@ class OnnxDetector(YoloDetector):
         self.stages = (self.head.stage(export.iou_threshold),)
         self.gives_final_boxes = self.head.final
         self.holds_nms = bool(metadata.get("args", {}).get("nms"))
+        self.device = device_of(session)
         # A graph that holds its NMS is unrolled for the batch size that it was exported with.
-        batches = _CUDA in session.get_providers() and not self.head.final
+        batches = self.device != "cpu" and not self.head.final
         self.batch_size = self._fixed_batch or (_GPU_BATCH if batches else 1)
 
     def letterbox(self, size: Size) -> Letterbox:
@@ -78,9 +77,12 @@ class OnnxDetector(YoloDetector):
         return outputs
 
     def fingerprint(self) -> str | None:
-        if self._path is None:
-            return None
-        # The blank image's output stands for weights that are stored outside the file.
+        return None if self._path is None else digest(*model_files(self._path), self._normalize)
+
+    def environment(self) -> str:
+        return environment_of(self._session)
+
+    def former_key(self) -> str | None:
         runtime = onnxruntime.__version__, self._session.get_providers()
         scaling = ["normalize"] if self._normalize else []
         return digest(self._path, runtime, *self._blank_outputs, *scaling)
@@ -128,19 +130,7 @@ def load(text: str, device: str | None) -> Detector:
     name, given, word = text.partition(":normalize=")
     if given:
         check_choice("normalize", word.lower(), ("true", "false"))
-    if not Path(name).is_file():
-        raise InputError(f"--detector {name}: no such file")
-    options, providers = onnxruntime.SessionOptions(), _providers(device)
-    # Idle threads would otherwise spin, and take the cores from video decoding and encoding.
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    if (threads := os.environ.get("OMP_NUM_THREADS", "")).isdecimal():
-        options.intra_op_num_threads = int(threads)
-    try:
-        session = onnxruntime.InferenceSession(name, options, providers)
-    except Exception as error:  # onnxruntime's errors share no narrower class
-        raise InputError(f"{name}: onnxruntime can't load this file: {error}") from error
-    if device not in (None, "cpu") and _CUDA not in session.get_providers():
-        raise InputError(f"--device {device}: onnxruntime could not start on this GPU")
+    session = open_session(name, device)
     try:
         return OnnxDetector(session, Path(name), word.lower() == "true" if given else None)
     except InputError as error:
@@ -149,14 +139,3 @@ def load(text: str, device: str | None) -> Detector:
 
 def wrap(model: onnxruntime.InferenceSession) -> Detector:
     return OnnxDetector(model)
-
-
-def _providers(device: str | None) -> list[str | tuple[str, dict[str, int]]]:
-    has_gpu = _CUDA in onnxruntime.get_available_providers()
-    if device == "cpu" or (device is None and not has_gpu):
-        return [_CPU]
-    if not (gpu := re.fullmatch(r"cuda(?::(\d+))?", device or "cuda")):
-        raise InputError(f"--device must be cpu, cuda or cuda:N for an ONNX file; got {device!r}")
-    if not has_gpu:
-        raise InputError(f"--device {device} needs the package onnxruntime-gpu")
-    return [(_CUDA, {"device_id": int(gpu[1] or 0)}), _CPU]

@@ -17,6 +17,8 @@ _PYRAMIDS = [(8, 16, 32), (8, 16, 32, 64)]  # the strides of the usual models, a
 _YOLOV5_ANCHORS = 3
 # YOLOX's raw output has offsets and log sizes in cells, which stay far below this number of pixels.
 _LARGEST_RAW_VALUE = 20
+_LARGEST_FRACTION = 2
+_OBB_ANGLES = 180  # the scores that YOLOv5-OBB puts after those of the classes
 
 
 class Metadata(TypedDict, total=False):
@@ -73,6 +75,12 @@ def recognise(metadata: Metadata, outputs: Sequence[Array], canvas: Size) -> Exp
         return None
     if "names" in metadata and len(metadata["names"]) != class_count:
         return None
+    if "names" not in metadata and class_count > _OBB_ANGLES:
+        raise InputError(
+            f"this graph may have {class_count} classes, or {class_count - _OBB_ANGLES} classes and"
+            " the angles of rotated boxes, which are not supported. If its boxes are upright,"
+            " export it with the names of its classes in its metadata, as YOLOv5's export.py does"
+        )
     head = Head(class_count, has_masks=coefficients > 0)
     in_pixels = output[:, :4].max() > _LARGEST_RAW_VALUE
     for grid in (_grid(canvas, strides) for strides in _PYRAMIDS):
@@ -95,6 +103,8 @@ def _ultralytics(metadata: Metadata, output: Array, coefficients: int) -> Export
     final = output.shape[1] == 6 + extras
     if not final and len(output) != 4 + len(names) + extras:
         return None
+    if final and 0 < abs(output[:, :4]).max() < _LARGEST_FRACTION:
+        return None  # an RT-DETR of two classes has this shape too, but its boxes are fractions
     head = Head(len(names), final, coefficients > 0, shape, mirror_of(names, shape))
     return Export(head, np.asarray if final else np.transpose, 0.7)
 

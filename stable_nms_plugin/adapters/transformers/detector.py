@@ -30,6 +30,7 @@ class TransformersDetector(BatchDetector):
     def __init__(self, model: PreTrainedModel, processor: BaseImageProcessor) -> None:
         self._model, self._processor = model, processor
         self.classes = names_by_label(model.config.id2label)
+        self.device = model.device
         self.batch_size = _GPU_BATCH if model.device.type == "cuda" else 1
 
     @torch.inference_mode()

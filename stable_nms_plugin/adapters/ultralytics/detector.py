@@ -59,6 +59,7 @@ class UltralyticsDetector(YoloDetector):
         size = args.imgsz if is_free else getattr(backend, "imgsz", args.imgsz)
         height, width = check_imgsz(size, stride=backend.stride, min_dim=2)
         self._canvas, self._stride = (width, height), int(backend.stride) if is_free else None
+        self.device = backend.device
         self.batch_size = _GPU_BATCH if is_torch and backend.device.type == "cuda" else 1
 
     def letterbox(self, size: Size) -> Letterbox:

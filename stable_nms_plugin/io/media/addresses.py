@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import re
-import sys
+import ssl
+import stat
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO, Literal
+from typing import TYPE_CHECKING, BinaryIO, Literal, NamedTuple
 
 from ...core.errors import InputError
 from ..files import printable
+from .cameras import open_camera
 from .ffmpeg import open_input, pyav
 from .packets import stated_size
+from .playlists import Playlist
 
 if TYPE_CHECKING:
     from av.container import InputContainer
@@ -30,6 +34,7 @@ _SCHEMES: dict[str, Literal["rtsp", "http"]]
 _SCHEMES = {"rtsp": "rtsp", "rtsps": "rtsp", "http": "http", "https": "http"}
 _PLAYLIST_SECONDS = 60  # a live playlist is silent until its next part has been recorded
 _LONGEST_HEAD = 1 << 20
+_INSECURE_REMEDY = "If it signs its own certificate and you trust the network, pass --insecure"
 
 
 def is_stream(data: object) -> bool:
@@ -46,16 +51,25 @@ def is_stream(data: object) -> bool:
     return (isinstance(data, str) and text.isdecimal()) or bool(_URL.match(text))
 
 
+class Connection(NamedTuple):
+    container: InputContainer
+    playlist: Playlist | None = None
+
+
 @dataclass(frozen=True)
 class Address:
-    """`name` is safe to print and to store. `target` may hold a password."""
+    """`name` is safe to print and to store. `target` may hold a password.
+
+    The certificate of a secure connection is checked, unless the address is `insecure`.
+    """
 
     kind: Literal["rtsp", "http", "camera", "pipe"]
     name: str
     target: str = field(repr=False)
+    insecure: bool = False
 
     @classmethod
-    def of(cls, data: str | int | Path) -> Address:
+    def of(cls, data: str | int | Path, insecure: bool = False) -> Address:
         text = str(data)
         if text == "-":
             return cls("pipe", "standard input", text)
@@ -68,38 +82,89 @@ class Address:
         name = f"{scheme}://{_host(rest)}"
         if scheme not in _SCHEMES:
             raise InputError(f"{name}: an address must start with one of {', '.join(_SCHEMES)}")
-        return cls(_SCHEMES[scheme], name, f"{scheme}://{rest}")
+        return cls(_SCHEMES[scheme], name, f"{scheme}://{rest}", insecure)
+
+    @property
+    def may_have_certificate(self) -> bool:
+        """A plain http address may lead to a secure one."""
+        return self.kind == "http" or self.target.startswith("rtsps:")
 
     @contextmanager
-    def opened(self) -> Iterator[InputContainer]:
+    def opened(self) -> Iterator[Connection]:
         with ExitStack() as files:
             try:
-                container = files.enter_context(self._open(files))
+                connection = self._open(files)
+                files.enter_context(connection.container)
             except (pyav().FFmpegError, OSError) as error:
-                timed_out = isinstance(error, pyav().ExitError)
-                reason = "there was no answer in time" if timed_out else error.strerror
+                reason = self._reason(error)
             else:
-                yield container
+                yield connection
                 return
         # PyAV's error holds the whole address, so it must not become the context of ours.
         raise InputError(f"{self.name}: can't be opened as a video: {reason}")
 
-    def _open(self, files: ExitStack) -> InputContainer:
+    def _reason(self, error: OSError) -> str:
+        if isinstance(error, pyav().ExitError):
+            return "there was no answer in time"
+        if isinstance(error, ssl.SSLCertVerificationError):
+            return f"its certificate is not valid ({error.verify_message}). {_INSECURE_REMEDY}"
+        if error.errno == errno.EIO and self.may_have_certificate and not self.insecure:
+            # FFmpeg gives this one error for both causes.
+            return f"its host is unknown, or its certificate is not valid. {_INSECURE_REMEDY}"
+        return str(error.strerror)
+
+    def _open(self, files: ExitStack) -> Connection:
         limits = 3 * STALL_SECONDS, STALL_SECONDS
-        if self.kind == "rtsp":  # over UDP, a busy machine loses packets
-            return open_input(
-                self.target, container_options={"rtsp_flags": "prefer_tcp"}, timeout=limits
-            )
-        if self.kind == "camera":
-            device, driver, options = _camera(self.target)
-            return open_input(device, format=driver, container_options=options, timeout=limits)
         if self.kind == "http":
-            return _open_http(self.target, files)
-        if self.target == "-" and os.isatty(0):
-            raise InputError("--data - reads a video from standard input, but none is piped to it")
-        source = 0 if self.target == "-" else self.target
-        pipe = files.enter_context(open(source, "rb", buffering=0, closefd=source != 0))  # noqa: SIM115
-        return open_input(pipe if pipe.seekable() else _readable_once(pipe, files))
+            return self._open_http(files)
+        if self.kind == "rtsp":  # over UDP, a busy machine loses packets
+            options = {"rtsp_flags": "prefer_tcp"} | self._certificate_options()
+            return Connection(open_input(self.target, container_options=options, timeout=limits))
+        if self.kind == "camera":
+            return Connection(open_camera(self.target, limits))
+        return Connection(_open_pipe(self.target, files))
+
+    def _certificate_options(self) -> dict[str, str]:
+        """FFmpeg checks nothing by default, and PyAV's build may not find the system's list."""
+        trusted = ssl.get_default_verify_paths().cafile
+        options = {"tls_verify": "0" if self.insecure else "1"}
+        return options | ({"ca_file": trusted} if trusted else {})
+
+    def _open_http(self, files: ExitStack) -> Connection:
+        # With `reconnect`, FFmpeg continues a file where it broke off, if the server allows that.
+        options = {"rw_timeout": str(round(STALL_SECONDS * 1e6))}
+        options |= {"reconnect": "1", "reconnect_delay_max": "0"} | self._certificate_options()
+        options["format_whitelist"] = ",".join(pyav().formats_available - {"hls"})
+        settings = {"container_options": options, "timeout": (_PLAYLIST_SECONDS,) * 2}
+        try:
+            container = open_input(self.target, **settings)
+        except pyav().ArgumentError:  # its format is not in the list
+            return self._open_playlist()
+        if "mp4" not in container.format.name or any(
+            track.codec_context and track.codec_context.format for track in container.streams.video
+        ):
+            return Connection(container)
+        # No frame could be reached: the index comes after them, and the server can't go back.
+        container.close()
+        with open_input(self.target, format="data", **settings) as download:
+            return Connection(open_input(_temporary_copy(_downloaded(download), files)))
+
+    def _open_playlist(self) -> Connection:
+        playlist = Playlist(self.target, self.insecure, STALL_SECONDS)
+        try:
+            container = open_input(
+                playlist.address,
+                format="hls",
+                io_open=playlist.open,
+                container_options={"http_persistent": "0", "http_multiple": "0"},
+                timeout=(_PLAYLIST_SECONDS,) * 2,
+            )
+        except pyav().FFmpegError:
+            cause = getattr(playlist.failure, "reason", None)
+            if isinstance(cause, ssl.SSLCertVerificationError):
+                raise cause from None
+            raise
+        return Connection(container, playlist)
 
 
 def _host(address: str) -> str:
@@ -111,29 +176,13 @@ def _host(address: str) -> str:
     return host if re.fullmatch(r"([\w.-]+|\[[\da-fA-F:.]+\])(:\d+)?", host) else "..."
 
 
-def _camera(camera: str) -> tuple[str, str, dict[str, str]]:
-    """The device, FFmpeg's driver for it, and the driver's options."""
-    if sys.platform == "darwin":  # few cameras have the driver's default rate, 29.97
-        return f"{camera}:none", "avfoundation", {"framerate": "30"}
-    if sys.platform == "win32":
-        return camera, "vfwcap", {}
-    return f"/dev/video{camera}" if camera.isdecimal() else camera, "v4l2", {}
-
-
-def _open_http(url: str, files: ExitStack) -> InputContainer:
-    # With `reconnect`, FFmpeg continues a file where it broke off, if the server allows that.
-    options = {"rw_timeout": str(round(STALL_SECONDS * 1e6))}
-    options |= {"reconnect": "1", "reconnect_delay_max": "0"}
-    limits = _PLAYLIST_SECONDS, _PLAYLIST_SECONDS
-    container = open_input(url, container_options=options, timeout=limits)
-    if "mp4" not in container.format.name or any(
-        track.codec_context and track.codec_context.format for track in container.streams.video
-    ):
-        return container
-    # No frame could be reached: the index comes after them, and the server can't go back.
-    container.close()
-    with open_input(url, format="data", container_options=options, timeout=limits) as download:
-        return open_input(_temporary_copy(_downloaded(download), files))
+def _open_pipe(name: str, files: ExitStack) -> InputContainer:
+    if name == "-" and os.isatty(0):
+        raise InputError("--data - reads a video from standard input, but none is piped to it")
+    source = 0 if name == "-" else name
+    pipe = files.enter_context(open(source, "rb", buffering=0, closefd=source != 0))  # noqa: SIM115
+    is_file = stat.S_ISREG(os.fstat(pipe.fileno()).st_mode)  # on Windows, a pipe claims to seek
+    return open_input(pipe if is_file else _readable_once(pipe, files))
 
 
 def _downloaded(download: InputContainer) -> Iterator[bytes]:

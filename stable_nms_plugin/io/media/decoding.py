@@ -10,12 +10,23 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ...core.errors import MAX_PIXELS, InputError, check_limit
 from ...core.frames import DEFAULT_RATE
+from .clocks import Clock, PlaylistClock
 from .ffmpeg import Filters, frame_format, pyav
-from .packets import Extent, has_flag, read_packets, stated_span, video_track
+from .packets import (
+    Extent,
+    file_clock,
+    has_flag,
+    read_packets,
+    stated_span,
+    video_track,
+    video_tracks,
+)
 
 if TYPE_CHECKING:
     from av import Packet, VideoFrame
     from av.container import InputContainer
+
+    from .playlists import Playlist
 
 _HIGHEST_GUESS = 480  # a higher guess of the rate is only the speed of the container's clock
 _REORDERED = 4  # the last frame to be stored is usually among this many last to be shown
@@ -46,11 +57,23 @@ class Decoder:
 
     `rate` is the average number of frames in a second. `length` is the number of frames that the
     header implies. It is an estimate for some containers, and 0 if the header does not say.
+    `notes` say what is left out.
     """
 
-    def __init__(self, container: InputContainer, name: object) -> None:
-        self.container, self.name = container, name
+    def __init__(
+        self, container: InputContainer, name: object, playlist: Playlist | None = None
+    ) -> None:
+        self.container, self.name, self.playlist = container, name, playlist
         self.track = track = video_track(container, name)
+        self._clock: Clock | None = (
+            PlaylistClock(track.index, playlist) if playlist else file_clock(track, container)
+        )
+        self.notes: list[str] = []
+        if (count := len(video_tracks(container))) > 1:
+            self.notes.append(
+                f"{name} has {count} video tracks. Only the one with the index {track.index} was"
+                " read, and the results have nothing of the others."
+            )
         self._codec, self._index = track.codec_context, track.index
         check_limit(self._codec.width * self._codec.height, MAX_PIXELS, "pixels", name)
         self._is_avi = container.format.name == "avi"
@@ -62,7 +85,7 @@ class Decoder:
         self._last_patched: deque[bool] = deque(maxlen=_REORDERED)
 
     def packets(self) -> Iterator[Packet]:
-        return read_packets(self.track, self.container)
+        return read_packets(self.container, self._clock)
 
     def frames(self, packets: Iterable[Packet]) -> Iterator[Decoded]:
         """The frames of these packets, with times that always increase."""
@@ -73,6 +96,8 @@ class Decoder:
         """Once the frames have been read, raise an error if some were missing."""
         if not self._shown:
             raise InputError(f"{self.name}: none of this video's frames can be decoded")
+        if self.playlist and self.playlist.missed:
+            raise InputError(missed_segments(self.name, self.playlist))
         if self._cut or any(self._last_patched) or self._extent.is_short():
             stated = f" of {self.length}" if self.length > self._shown else ""
             raise InputError(
@@ -94,10 +119,11 @@ class Decoder:
             stated = None if stamp is None else Fraction(stamp * tick)
             if time is None:
                 time = stated or Fraction(0)
+                left_out = round(self.playlist.missed_at_start * self.rate) if self.playlist else 0
+                number += left_out
             else:
                 step = stated - time if stated is not None and stated > time else period
-                # Frames that could not be decoded keep their numbers.
-                gap = min(max(round(step / period) - 1, 0), self._damaged - left_out)
+                gap = min(max(round(step / period) - 1, 0), self._lost_frames() - left_out)
                 time, number, left_out = time + step, number + gap, left_out + gap
             number += 1
             aspect = codec.sample_aspect_ratio
@@ -105,6 +131,11 @@ class Decoder:
             duration = Fraction(frame.duration * tick) or period
             colours = codec.color_trc, codec.color_primaries
             yield Decoded(frame, Fraction(1) * (aspect or 1), *colours, time, duration, number)
+
+    def _lost_frames(self) -> int:
+        """How many could not be fetched or decoded so far. They keep their numbers."""
+        missed_seconds = self.playlist.missed_seconds if self.playlist else 0
+        return self._damaged + round(missed_seconds * self.rate)
 
     def _decode(self, packets: Iterable[Packet]) -> Iterator[VideoFrame]:
         for packet in self._measured(packets):
@@ -137,8 +168,17 @@ class Decoder:
         has_average = name not in ("avi", "dv") and not has_flag(self.container, "no_timestamps")
         if has_average and self.track.average_rate:
             return float(self.track.average_rate)
-        guess = float(self.track.guessed_rate or DEFAULT_RATE)
+        # For raw H.264, FFmpeg guesses the rate of the fields, which is twice as high.
+        stated = self._codec.framerate if has_flag(self.container, "no_timestamps") else None
+        guess = float(stated or self.track.guessed_rate or DEFAULT_RATE)
         return guess if guess <= _HIGHEST_GUESS or self._is_avi else DEFAULT_RATE
+
+
+def missed_segments(name: object, playlist: Playlist) -> str:
+    return (
+        f"{name}: {playlist.missed} of the playlist's segments could not be fetched, which leaves"
+        f" a gap of {playlist.missed_seconds:.3g} seconds in all"
+    )
 
 
 def _deinterlaced(frames: Iterable[Decoded]) -> Iterator[Decoded]:

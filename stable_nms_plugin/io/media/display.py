@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import TYPE_CHECKING, cast
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from ...core.boxes import Array, Size
 from ...core.errors import MAX_PIXELS, InputError, check_limit
+from .appearance import HLG, PQ, Appearance, matrix_of
 from .decoding import Decoded
 from .ffmpeg import Filters, frame_format, pyav
 
@@ -18,14 +19,13 @@ if TYPE_CHECKING:
 
 # The codes of ITU-T H.273.
 _YCGCO, _CONSTANT_LUMINANCE = 8, 10
-_PQ, _HLG = 16, 18
 _BT2020_PRIMARIES = 9
 
 # FFmpeg's `tonemap` takes linear light, and PyAV lacks `zscale`, which would give it. So lookup
 # tables apply the curves of ITU-R BT.2100. They take a signal X to light, where 1 is 1,000 nits.
 _LIGHT = {
-    _PQ: "10*pow(max(pow(X,1/78.84375)-0.8359375,0)/(18.8515625-18.6875*pow(X,1/78.84375)),6.2774)",
-    _HLG: "pow(if(lte(X,0.5),X*X/3,(exp((X-0.55991073)/0.17883277)+0.28466892)/12),1.2)",
+    PQ: "10*pow(max(pow(X,1/78.84375)-0.8359375,0)/(18.8515625-18.6875*pow(X,1/78.84375)),6.2774)",
+    HLG: "pow(if(lte(X,0.5),X*X/3,(exp((X-0.55991073)/0.17883277)+0.28466892)/12),1.2)",
 }
 _BT2020_TO_BT709 = (
     "colorchannelmixer=rr=1.6605:rg=-0.5876:rb=-0.0728:gr=-0.1246:gg=1.1329:gb=-0.0083"
@@ -45,13 +45,14 @@ class TimedFrame:
     time: Fraction
     duration: Fraction
     index: int
+    appearance: Appearance = field(default_factory=Appearance)
 
 
 class Display:
     """The first frame sets the size. A frame of another shape is scaled to fit, and padded."""
 
     def __init__(self, first: Decoded, name: object) -> None:
-        self._name = name
+        self._name, self._appearance = name, Appearance.of(first)
         self._reformatter = pyav().video.reformatter.VideoReformatter()
         self._size = _square_size(first)
         check_limit(self._size[0] * self._size[1], MAX_PIXELS, "pixels", name)
@@ -73,9 +74,10 @@ class Display:
             ) from error
         pixels = pixels.swapaxes(0, 1) if self._transposed else pixels
         pixels = np.ascontiguousarray(pixels[:: self._steps[0], :: self._steps[1]])
-        return TimedFrame(pixels, one.time, one.duration, one.number)
+        return TimedFrame(pixels, one.time, one.duration, one.number, self._appearance)
 
     def _rgb(self, one: Decoded) -> VideoFrame:
+        one.frame.colorspace = matrix_of(one.frame)
         if self._format != (new := (frame_format(one.frame), one.transfer)):
             self._format, self._filters = new, self._filters_for(one)
         if self._filters is None:

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from ...core.errors import MAX_FRAMES, InputError, check_choice
 from ...core.frames import DEFAULT_RATE
 from ..dataset import Clip, Dataset, Picture, stills
-from ..files import first_few, glimpse, listing, number, our_files, read_text
+from ..files import check_exists, first_few, glimpse, listing, number, our_files, read_text
 from .animations import TIFF_SUFFIXES, is_animation
 from .ffmpeg import check_video_support
 from .images import IMAGE_SUFFIXES, sample, upright_size
@@ -57,8 +57,7 @@ def find_clips(path: Path, kind: Kind | None = None, rate: float | None = None) 
     """
     if kind is not None:
         check_choice("--kind", kind, ("video", "images"))
-    if not path.exists():
-        raise InputError(f"{path}: no such file or folder")
+    check_exists(path)
     if rate is not None and kind == "images":
         raise InputError("--fps can't take effect with --kind images")
     files, moving, notes = find_media(path, kind)

@@ -1,4 +1,4 @@
-"""A container's packets on one continuous clock, and whether they reach its end."""
+"""A container's tracks and packets, and whether those reach its end."""
 
 from __future__ import annotations
 
@@ -7,24 +7,26 @@ from fractions import Fraction
 from typing import TYPE_CHECKING
 
 from ...core.errors import InputError
+from .clocks import Clock
 from .ffmpeg import pyav
 
 if TYPE_CHECKING:
     from av import AudioStream, Packet, VideoStream
     from av.container import InputContainer
 
-# The steps of a clock, in seconds, past which FFmpeg's own command takes it to have been reset.
-_BACK, _FORWARD = Fraction(1, 10), 10
 _SLACK = 3.5  # frames by which a header may overstate the length of a whole file
 _TRANSPORT_BLOCKS = 188, 192, 204  # a transport stream is made of blocks of one of these sizes
 _BLOCK_HEADER = 64  # the most bytes that Matroska stores round a frame
 _JPEG_START, _JPEG_END = b"\xff\xd8", b"\xff\xd9"
-_SKEW = 1  # the seconds by which the picture and the sound may differ in length
+
+
+def video_tracks(container: InputContainer) -> list[VideoStream]:
+    cover = pyav().stream.Disposition.attached_pic
+    return [track for track in container.streams.video if not track.disposition & cover]
 
 
 def video_track(container: InputContainer, name: object) -> VideoStream:
-    cover = pyav().stream.Disposition.attached_pic
-    tracks = [track for track in container.streams.video if not track.disposition & cover]
+    tracks = video_tracks(container)
     if not tracks or container.format.name == "tty":  # FFmpeg can draw a text file
         only = ", only a cover picture" if container.streams.video and not tracks else ""
         raise InputError(f"{name}: contains no video{only}")
@@ -48,12 +50,16 @@ def stated_size(container: InputContainer) -> int:
     return max(container.size or 0, 0)
 
 
-def read_packets(video: VideoStream, container: InputContainer) -> Iterator[Packet]:
-    """The packets of every track. Where recordings were joined, their times carry on."""
-    clock = _Clock(video.index) if has_flag(container, "ts_discont") else None
+def read_packets(container: InputContainer, clock: Clock | None) -> Iterator[Packet]:
+    """The packets of every track, with the jumps in their times closed by `clock`."""
     for packet in container.demux():
         if packet.size:
             yield clock.mended(packet) if clock else packet
+
+
+def file_clock(video: VideoStream, container: InputContainer) -> Clock | None:
+    """Only some formats can be joined end to end, so that their times jump."""
+    return Clock(video.index) if has_flag(container, "ts_discont") else None
 
 
 def end_of(packet: Packet) -> Fraction | None:
@@ -115,30 +121,3 @@ class Extent:
         if 0 < self._video.frames <= self._frames or has_flag(container, "ts_discont"):
             return False  # no header states the length of the latter
         return 0 < self._end < stated_span(self._video, container)[1] - self._slack
-
-
-class _Clock:
-    """Closes the jumps in each track's times. The others follow the video, to stay in step."""
-
-    def __init__(self, video: int) -> None:
-        self._video = video
-        self._offsets: dict[int, Fraction] = {}
-        self._expected: dict[int, Fraction] = {}
-
-    def mended(self, packet: Packet) -> Packet:
-        if packet.dts is None:
-            return packet
-        track, stated = packet.stream_index, packet.dts * packet.time_base
-        exact = self._expected.get(track, stated) - stated
-        offset = self._offsets.get(track, Fraction(0))
-        leading = self._offsets.get(self._video, offset)
-        if track != self._video and abs(leading - exact) < _SKEW:
-            offset = leading
-        elif not -_BACK <= offset - exact <= _FORWARD:
-            offset = exact
-        self._offsets[track] = offset
-        self._expected[track] = stated + offset + (packet.duration or 0) * packet.time_base
-        ticks = round(offset / packet.time_base)
-        packet.dts += ticks
-        packet.pts = None if packet.pts is None else packet.pts + ticks
-        return packet

@@ -28,7 +28,8 @@ class ClipReader:
 
     A clip may hold only every Nth frame of a video. `step` is then N, and `rate` is the number of
     the clip's own frames in a second. `length` is the number of its frames. It is an estimate for
-    some video files, and 0 if it is not known. `sound` is for `VideoWriter`.
+    some video files, and 0 if it is not known. `sound` is for `VideoWriter`, and `notes` say
+    which tracks are left out.
     """
 
     def __init__(self, clip: Clip) -> None:
@@ -36,6 +37,7 @@ class ClipReader:
         self.sound = clip.video
         self.problems: list[str] = []
         self._video = _open(clip.video, clip.rate) if clip.video else None
+        self.notes = self._video.notes if isinstance(self._video, VideoFile) else []
         self._full_rate = self._video.rate if self._video else clip.rate or DEFAULT_RATE
         self.step = regular_step(clip.frame_numbers)
         self.rate = self._full_rate / self.step

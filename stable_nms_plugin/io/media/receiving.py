@@ -14,8 +14,10 @@ from typing import TYPE_CHECKING
 
 from ...core.errors import InputError
 from ...core.frames import DEFAULT_RATE
+from . import addresses
 from .addresses import Address
-from .decoding import Decoded, Decoder
+from .clocks import LiveClock
+from .decoding import Decoded, Decoder, missed_segments
 from .ffmpeg import pyav
 from .packets import end_of, has_flag, sound_track, stated_size
 from .sound import SoundQueue
@@ -34,13 +36,18 @@ _log = logging.getLogger(__name__)
 
 
 class Receiver:
-    """The attributes are known once it `is_connected`. Set `stopped` to end `frames`."""
+    """The attributes are known once it `is_connected`. Set `stopped` to end `frames`.
+
+    `gaps` describes what was missing from a live playlist.
+    """
 
     def __init__(self, address: Address) -> None:
         self._address = address
         self.is_connected = self.is_live = self.stopped = False
         self.rate, self.length = DEFAULT_RATE, 0
         self.sound: SoundQueue | None = None
+        self.notes: list[str] = []
+        self.gaps: list[str] = []
         self._comes_in_parts = False
         self._last: Decoded | None = None
         self._offset: Fraction | None = Fraction(0)  # from the connection's clock to the stream's
@@ -52,8 +59,8 @@ class Receiver:
         self._caught_up = False
 
     def frames(self) -> Generator[Decoded, None, None]:
-        with self._address.opened() as container:
-            decoder = Decoder(container, self._address.name)
+        with self._address.opened() as (container, playlist):
+            decoder = Decoder(container, self._address.name, playlist)
             packets = self._examine(decoder, self._packets(decoder))
             if not self.is_live:
                 yield from self._finite(decoder, packets)
@@ -82,9 +89,10 @@ class Receiver:
         container, kind = decoder.container, self._address.kind
         early: list[Packet] = []
         self._comes_in_parts = container.format.name == "hls"
-        if kind != "http":
-            self.is_live = kind != "pipe"
-        elif self._comes_in_parts:
+        self.notes = decoder.notes
+        if kind in ("camera", "pipe"):
+            self.is_live = kind == "camera"
+        elif kind == "rtsp" or self._comes_in_parts:  # a recording states its length
             self.is_live = not container.duration
         elif container.format.name == "mpjpeg":
             self.is_live = True
@@ -111,15 +119,19 @@ class Receiver:
     def _packets(self, decoder: Decoder) -> Iterator[Packet]:
         """One connection's packets. If it breaks, `_cause` says why."""
         self._cause, self._error = "", None
-        while True:
+        asked_at = monotonic()
+        while not self.stopped:
             try:
                 for packet in decoder.packets():
                     if self.stopped:
                         return
                     yield packet
+                    asked_at = monotonic()
             except BlockingIOError:  # some cameras' drivers don't wait for the next frame
-                sleep(0.005)
-                continue
+                if monotonic() - asked_at < addresses.STALL_SECONDS:
+                    sleep(0.005)
+                    continue
+                self._cause = "it stalled"
             except pyav().FFmpegError as error:  # its text holds the address, so it goes no further
                 timed_out = isinstance(error, pyav().ExitError)
                 self._cause = "it stalled" if timed_out else error.strerror
@@ -164,7 +176,12 @@ class Receiver:
         container = decoder.container
         untimed = "jpeg" in container.format.name or has_flag(container, "no_timestamps")
         self._offset, first_number = None, 0
+        if not (untimed or decoder.playlist):
+            packets = map(LiveClock(decoder.track.index).mended, packets)
+        earlier_gaps = self.gaps
         for one in decoder.frames(self._keeping_sound(decoder, self._watched(decoder, packets))):
+            if decoder.playlist and decoder.playlist.missed:
+                self.gaps = [*earlier_gaps, f"{missed_segments(decoder.name, decoder.playlist)}."]
             if not (self._caught_up or self._comes_in_parts):  # what came while connecting is stale
                 continue
             stated = _seconds(self._heard_at) if untimed else one.time
@@ -228,8 +245,8 @@ class Receiver:
             else:
                 sleep(_PAUSE)
             self._first_due, self._caught_up = None, False
-            with suppress(InputError), self._address.opened() as container:
-                yield Decoder(container, name)
+            with suppress(InputError), self._address.opened() as (container, playlist):
+                yield Decoder(container, name, playlist)
 
     def _note_progress(self) -> None:
         if self._lost_at is not None:

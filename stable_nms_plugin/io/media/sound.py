@@ -9,7 +9,7 @@ from fractions import Fraction
 from typing import TYPE_CHECKING
 
 from .ffmpeg import Filters, frame_format, pyav
-from .packets import read_packets, video_track
+from .packets import file_clock, read_packets, video_track
 
 if TYPE_CHECKING:
     from av import AudioFrame, AudioStream, Packet
@@ -100,7 +100,7 @@ class Sound:
         container: InputContainer = track.container  # type: ignore[assignment]
         video = video_track(container, container.name)
         with suppress(pyav().FFmpegError):  # reading the frames reports a truncated file
-            for packet in read_packets(video, container):
+            for packet in read_packets(container, file_clock(video, container)):
                 if packet.stream_index == video.index:
                     self._last_picture = max(self._last_picture, float(_time(packet)))
                 elif packet.stream is track and packet.pts is not None and not packet.is_corrupt:

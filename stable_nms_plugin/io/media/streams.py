@@ -36,11 +36,15 @@ class StreamReader:
 
     step = 1
 
-    def __init__(self, data: str | int | Path, duration: float | None = None) -> None:
+    def __init__(
+        self, data: str | int | Path, duration: float | None = None, insecure: bool = False
+    ) -> None:
         if duration is not None and not 0 < duration < math.inf:
             raise InputError(f"--duration must be a positive number of seconds; got {duration}")
         check_video_support()
-        address = Address.of(data)
+        address = Address.of(data, insecure)
+        if insecure and not address.may_have_certificate:
+            raise InputError(f"--insecure can't take effect, as {address.name} has no certificate")
         self.name, self.dropped = address.name, 0
         self.problems: list[str] = []
         self._duration = None if duration is None else Fraction(str(duration))
@@ -61,6 +65,7 @@ class StreamReader:
         if self._failure and not receiver.is_connected:
             raise self._failure
         self.rate, self.is_live, self.sound = receiver.rate, receiver.is_live, receiver.sound
+        self.notes = receiver.notes
         lengths = [receiver.length, math.ceil((self._duration or 0) * self.rate)]
         self.length = min(filter(None, lengths), default=0)
 
@@ -83,6 +88,7 @@ class StreamReader:
             self.problems.append(f"{error}. The results cover the frames that could be read.")
         finally:
             self.stop()
+            self.problems += self._receiver.gaps
 
     def _frames(self, skip: Callable[[int], bool] | None) -> Iterator[TimedFrame]:
         if (first := self._take()) is None:

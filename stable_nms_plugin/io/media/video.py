@@ -20,13 +20,14 @@ VIDEO_SUFFIXES = frozenset(
 
 
 class VideoFile:
-    """A video's frames, with the `rate` and the `length` that its `Decoder` gives."""
+    """A video's frames, with the `rate`, `length` and `notes` that its `Decoder` gives."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
         with open_video(path) as container:
             decoder = Decoder(container, path)
             self.rate, self.length = decoder.rate, decoder.length
+            self.notes = decoder.notes
         check_limit(self.length, MAX_FRAMES, "frames", path)
 
     def frames(self) -> Iterator[Array]:

@@ -13,6 +13,7 @@ import numpy as np
 
 from ...core.boxes import Array
 from ...core.errors import InputError
+from .appearance import BT709, SPHERE_PLACEHOLDER, UNSTATED, Appearance, mark_as_sphere
 from .ffmpeg import open_video, pyav
 from .images import IMAGE_SUFFIXES
 from .packets import sound_track
@@ -24,8 +25,15 @@ if TYPE_CHECKING:
 
 # Without B-frames, frames are stored in the order shown, and a variable frame rate stays exact.
 _X264 = {"preset": "superfast", "crf": "22", "bf": "0"}
-# The conversion from RGB uses BT.601. Unless that is stated, browsers assume BT.709 for HD video.
-_COLOURS = {"colorspace": "smpte170m", "color_range": "tv"}
+# With its index at the front, a video starts to play before it is fully loaded.
+_WHOLE = {"movflags": "+faststart"}
+# Each half second is a fragment with its own index, and does not wait for sound that is late.
+_FRAGMENTED = {
+    "movflags": "+empty_moov+default_base_moof",
+    "frag_duration": "500000",
+    "max_interleave_delta": "500000",
+    "flush_packets": "1",
+}
 _CLOCK = 90_000  # ticks in a second, at least
 
 
@@ -44,16 +52,23 @@ class VideoWriter:
 
     `sound` is a video file, or a stream's queue, on whose clock the frames' times are. Its first
     sound track is all that is taken from it. `has_sound` says whether there was one, once a frame
-    has been written.
+    has been written. A `fragmented` file can be played at any moment, even after a kill.
     """
 
     def __init__(
-        self, target: Path | BinaryIO, rate: float, sound: Path | SoundQueue | None = None
+        self,
+        target: Path | BinaryIO,
+        rate: float,
+        sound: Path | SoundQueue | None = None,
+        appearance: Appearance | None = None,
+        fragmented: bool = False,
     ) -> None:
-        self._target, self._source = target, sound
+        self._target, self._source, self._fragmented = target, sound, fragmented
+        self._appearance = appearance or Appearance()
         self._rate = Fraction(rate).limit_denominator(1001)
         # A frame at the constant rate lasts a whole number of ticks.
         self._tick = Fraction(1, self._rate.numerator * math.ceil(_CLOCK / self._rate.numerator))
+        self._reformatter = pyav().video.reformatter.VideoReformatter()
         self._files = ExitStack()
         self._track: VideoStream | None = None
         self._sound: Sound | None = None
@@ -74,7 +89,12 @@ class VideoWriter:
         height, width = pixels.shape[:2]
         if height % 2 or width % 2:
             pixels = np.pad(pixels, [(0, height % 2), (0, width % 2), (0, 0)], "edge")
-        frame = pyav().VideoFrame.from_ndarray(pixels, "rgb24")
+        frame = self._reformatter.reformat(
+            pyav().VideoFrame.from_ndarray(pixels, "rgb24"),
+            format="yuv420p",
+            dst_colorspace="ITU709" if self._appearance.matrix == BT709 else "ITU601",
+            dst_color_range="MPEG",
+        )
         with self._reporting_failure():
             if self._track is None:
                 self._track = self._open(frame, time or Fraction(0))
@@ -95,25 +115,36 @@ class VideoWriter:
 
     def close(self) -> None:
         track, self._track = self._track, None
-        with self._reporting_failure(), self._files:
-            if track is None:
-                return
-            self._encode(track, None)
-            if self._sound:
-                last = self._stamp * self._tick
-                self._sound.finish(last, last + self._ticks * self._tick)
+        with self._reporting_failure():
+            with self._files:
+                if track is None:
+                    return
+                self._encode(track, None)
+                if self._sound:
+                    last = self._stamp * self._tick
+                    self._sound.finish(last, last + self._ticks * self._tick)
+            if not self._fragmented:
+                self._mark_sphere()
+
+    def _mark_sphere(self) -> None:
+        """This needs the file's header, which is written last unless the file is fragmented."""
+        if self._appearance.sphere and isinstance(self._target, Path):
+            mark_as_sphere(self._target, self._appearance.sphere)
 
     def _open(self, first: VideoFrame, start: Fraction) -> VideoStream:
         if isinstance(self._target, Path):
-            # With its index at the front, a video starts to play before it is fully loaded.
-            options = {"movflags": "+faststart"}
+            options = _FRAGMENTED if self._fragmented else _WHOLE
             output = pyav().open(str(self._target.absolute()), "w", container_options=options)
         else:
             output = pyav().open(self._target, "w", format="mp4")
         self._output: OutputContainer = self._files.enter_context(output)
         self._start = start
-        track = output.add_stream("libx264", self._rate, _X264 | _COLOURS)
-        codec = track.codec_context
+        track = output.add_stream("libx264", self._rate, _X264 | {"color_range": "tv"})
+        codec, appearance = track.codec_context, self._appearance
+        codec.colorspace = appearance.matrix if appearance.states_matrix else UNSTATED
+        codec.color_primaries, codec.color_trc = appearance.primaries, appearance.transfer
+        if appearance.sphere:
+            track.metadata["title"] = SPHERE_PLACEHOLDER
         codec.width, codec.height, codec.pix_fmt = first.width, first.height, "yuv420p"
         codec.time_base = self._tick
         if isinstance(self._source, SoundQueue):
@@ -121,6 +152,9 @@ class VideoWriter:
         elif self._source and self._source.suffix.lower() not in IMAGE_SUFFIXES:
             sound = sound_track(self._files.enter_context(open_video(self._source)))
             self._sound = Sound(sound, output, start) if sound else None
+        if self._fragmented:
+            output.start_encoding()
+            self._mark_sphere()
         return track
 
     def _encode(self, track: VideoStream, frame: VideoFrame | None) -> None:

@@ -12,7 +12,6 @@ from ...core.boxes import Array
 from ...core.detections import Field, Kind
 from ...core.frames import Frame
 from ..dataset import unnamed_class
-from ..syntax.mot_rows import NO_VALUE
 from .csv import CsvWriter
 from .reading import ResultFile
 from .writing import MOST_CLASSES, Writer
@@ -43,7 +42,7 @@ def _numbered_classes(results: ResultFile) -> tuple[Array, list[str]]:
     own = [None if n in own[:place] else n for place, n in enumerate(own)]
     free = (n for n in count() if n not in own)
     numbers = [next(free) if n is None else n for n in own]
-    names = {n: name for n, name in zip(numbers, results.classes) if name not in (NO_VALUE, str(n))}
+    names = {n: name for n, name in zip(numbers, results.class_names) if name}
     classes = [names.get(n, unnamed_class(n)) for n in range(max(names, default=-1) + 1)]
     return np.array(numbers, np.int64), classes
 

@@ -42,6 +42,7 @@ class CvatWriter(Writer):
     """
 
     suffix = ".xml"
+    must_be_closed = True
 
     def __init__(self, file: TextIO, clip: Clip, classes: Sequence[str] | None) -> None:
         super().__init__(file, clip, classes)
@@ -137,7 +138,8 @@ class CvatResults(ResultFile):
         root = read_xml(path, MAX_LABEL_FILE_BYTES)
         if root.tag != "annotations" or root.find("image") is not None:
             raise InputError(f'{path}: results in XML must be in the format "CVAT for video 1.1"')
-        names = [spelling(one.text or "") for one in root.iterfind("meta//labels/label/name")]
+        names = [(one.text or "").strip() for one in root.iterfind("meta//labels/label/name")]
+        numbers = {spelling(name): number for number, name in reversed(list(enumerate(names)))}
         rows, indices, self._attributes = [], [], []
         for serial, track in enumerate(root.findall("track")):
             for shape in track:
@@ -147,7 +149,7 @@ class CvatResults(ResultFile):
                 own = {one.get("name", ""): one.text or "" for one in shape.findall("attribute")}
                 name = (own.get("class_name") or track.get("label") or "").strip()
                 box, score = read_shape(shape, 0, where).box, optional_number(own, "score", where)
-                label = names.index(spelling(name)) if spelling(name) in names else None
+                label = names.index(name) if name in names else numbers.get(spelling(name))
                 rows.append(Row(where, box.tolist(), score, name, label, track.get("id", serial)))
                 indices.append(_index(shape, own, where))
                 self._attributes.append(own)

@@ -43,8 +43,6 @@ _KNOWN = {"track_id", "class_id", "class_name", "score", "box", "keypoints", "se
 
 
 class JsonLinesWriter(Writer):
-    """Each line is flushed as a whole, so that another program can follow the file."""
-
     suffix = ".jsonl"
 
     def add(self, frame: Frame) -> None:
@@ -56,7 +54,6 @@ class JsonLinesWriter(Writer):
             line["file_name"] = self._file_names[frame.index]
         line["detections"] = _objects(found, labels_of(found), self._class_names(found), frame.size)
         self._file.write(json.dumps(line) + "\n")
-        self._file.flush()
 
 
 class JsonLinesResults(ResultFile):

@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cached_property
 from typing import Any, TextIO
 
@@ -14,7 +15,7 @@ from ...core.errors import InputError
 from ...core.frames import Frame
 from ..dataset import Clip
 from ..syntax import origins
-from ..syntax.mot_columns import AXES
+from ..syntax.mot_columns import AXES, box_columns
 from ..syntax.mot_rows import NO_VALUE, MotRows
 from ..syntax.tables import cell_text
 from .reading import ResultFile, track_numbers, with_rows
@@ -55,6 +56,7 @@ class TableResults(ResultFile):
         super().__init__(rows.path)
         _check_columns(rows)
         self._table, self._columns, self._header = rows.table, rows.columns, rows.header
+        self._repeats = _repeated_box_columns(rows)
         self._pixel, self.has_scores = rows.origin.pixel, "score" in rows.columns
         labels = self._read_classes(rows)
         self._row_labels = np.empty_like(labels)
@@ -77,7 +79,7 @@ class TableResults(ResultFile):
         return {
             name: _value(cell)
             for position, (name, cell) in enumerate(cells)
-            if name and position not in self._columns.values()
+            if name and position not in self._columns.values() and position not in self._repeats
         }
 
     def can_rewrite(self, suffix: str) -> bool:
@@ -87,7 +89,9 @@ class TableResults(ResultFile):
         file.writelines(f"{line}\n" for line in self._table.preamble.values())
         writer = csv.writer(file, delimiter=self._table.delimiter, lineterminator="\n")
         for frame in (frame for frames in videos for frame in with_rows(frames)):
-            changes = {n: v for n, v in self._changes(frame).items() if n in self._columns}
+            texts_of = self._changes(frame)
+            changes = {self._columns[n]: v for n, v in texts_of.items() if n in self._columns}
+            changes |= {position: texts_of[part] for position, part in self._repeats.items()}
             found = frame.detections
             for row, label, *texts in zip(found.rows.tolist(), found.labels, *changes.values()):
                 cells = self._source_cells(row, frame.index)
@@ -95,8 +99,8 @@ class TableResults(ResultFile):
                     model = self._table.split(self._lines[self._class_rows[label]])
                     for name in self._columns.keys() & {"class", "class number"}:
                         cells[self._columns[name]] = model[self._columns[name]]
-                for name, text in zip(changes, texts):
-                    cells[self._columns[name]] = text
+                for position, text in zip(changes, texts):
+                    cells[position] = text
                 writer.writerow(cells)
 
     def _read_classes(self, rows: MotRows) -> Array:
@@ -106,7 +110,8 @@ class TableResults(ResultFile):
         for code in used.tolist():
             name, number = rows.class_names[code // count], rows.number_names[code % count]
             number = name if "class number" not in rows.columns else number
-            text = None if name == NO_VALUE else name
+            is_number = name.isdecimal() and not rows.has_class_names
+            text = None if name == NO_VALUE or is_number else name
             kinds.append((text, int(number) if number.isdecimal() else None))
         return self._set_classes(kinds)[np.searchsorted(used, codes)]
 
@@ -116,15 +121,11 @@ class TableResults(ResultFile):
     def _changes(self, frame: Frame) -> dict[str, list[str]]:
         """The new cells of a frame's rows, by the meaning of their columns."""
         found = frame.detections
-        corners, numbers = found.boxes + self._pixel, {}
+        parts = _box_parts(found.boxes + self._pixel)
+        numbers = {part: rounded(values, pixel_decimals(found)) for part, values in parts.items()}
         numbers["score"] = rounded(found.scores, SCORE_DECIMALS)
-        for axis, names in enumerate(AXES):
-            low, high = corners[:, axis], corners[:, axis + 2]
-            values = np.array([low, high, (low + high) / 2, high - low])
-            numbers |= zip(names, rounded(values, pixel_decimals(found)))
-        cells = {
-            n: list(map(self._table.cell, v)) for n, v in numbers.items() if n in self._columns
-        }
+        used = {*self._columns, *self._repeats.values()}
+        cells = {n: list(map(self._table.cell, v)) for n, v in numbers.items() if n in used}
         cells["frame"] = [str(frame.index + self.first)] * len(found)
         if not self._has_ids:
             cells["id"] = [NO_VALUE if one is None else str(one) for one in ids_of(found)]
@@ -160,6 +161,31 @@ class TableResults(ResultFile):
         return np.unique(self._row_labels, return_index=True)[1]
 
 
+def _box_parts(corners: Array) -> dict[str, Array]:
+    """The edges, the centres and the sizes of boxes, by their names in `AXES`."""
+    parts: dict[str, Array] = {}
+    for axis, names in enumerate(AXES):
+        low, high = corners[:, axis], corners[:, axis + 2]
+        parts |= zip(names, [low, high, (low + high) / 2, high - low])
+    return parts
+
+
+def _repeated_box_columns(rows: MotRows) -> dict[int, str]:
+    """The further columns that describe the same boxes to within a pixel, and what each holds."""
+    parts, repeats = _box_parts(rows.boxes + rows.origin.pixel), {}
+    for position, part in box_columns(rows.header[: len(rows.table.first_row)]).items():
+        if position not in rows.columns.values():
+            with suppress(InputError):  # it holds something other than numbers
+                values = rows.table.read({part: position}, {})[0][part][rows.order]
+                if np.allclose(values, parts[part], rtol=0, atol=_rounding(rows.boxes)):
+                    repeats[position] = part
+    return repeats
+
+
+def _rounding(boxes: Array) -> float:
+    return 1.0 if np.abs(boxes).max() > 2 else 0.001  # the second for fractions of the picture
+
+
 def _value(cell: str) -> str | float:
     """A cell as a number, unless it would lose something, as 007 would."""
     if re.fullmatch(r"-?(0|[1-9]\d{0,14})", cell):
@@ -174,7 +200,8 @@ def _check_columns(rows: MotRows) -> None:
             f"{rows.path}: every box has a width or height that is zero or negative. Columns 3 to"
             " 6 must be left, top, width and height, unless a header names them"
         )
-    if fractions := [name for name in rows.class_names if re.fullmatch(r"-?\d+\.\d+", name)]:
+    fractions = [name for name in rows.class_names if re.fullmatch(r"-?\d+\.\d+", name)]
+    if fractions and not rows.has_class_names:
         if (rows.scores == rows.scores.round()).all():
             raise InputError(
                 f"{rows.path}: cannot tell which column is the score. The seventh has whole"

@@ -41,6 +41,7 @@ class ResultFile:
     Attributes:
         frames: For each of `clips`, the frames that the file mentions, in order.
         classes: The class of each label as text: its name, or else its number, or `NO_VALUE`.
+        class_names: The name that the file gives to each of `classes`, where it gives one.
         class_numbers: The number that the file gives to each of `classes`, where it gives one.
         first: The number that the file gives to the frame with the index 0.
         first_is_certain: False if the file might count from 0 although it has no frame 0.
@@ -57,6 +58,7 @@ class ResultFile:
         self.clips: list[Clip] = []
         self.frames: list[list[Frame]] = []
         self.classes: list[str] = []
+        self.class_names: list[str | None] = []
         self.class_numbers: list[int | None] = []
         self.notes: list[str] = []
         self._places: list[str] = []
@@ -101,11 +103,13 @@ class ResultFile:
         named = {n: name for name, n in reversed(kinds) if name and n is not None}
         known: dict[tuple[str, int | None], int] = {}
         labels = []
-        for name, n in kinds:
-            name = name or (NO_VALUE if n is None else named.get(n, str(n)))
+        for given, n in kinds:
+            given = given or (None if n is None else named.get(n))
+            name = given or (NO_VALUE if n is None else str(n))
             labels.append(known.setdefault((spelling(name), n), len(known)))
             if len(known) > len(self.classes):
                 self.classes.append(name.strip())
+                self.class_names.append(given and given.strip())
                 self.class_numbers.append(n)
         return np.array(labels, np.int32)
 

@@ -26,6 +26,8 @@ class Writer(ABC):
     """
 
     suffix: ClassVar[str]
+    #: False if the file can be read after each of its lines.
+    must_be_closed: ClassVar[bool] = False
 
     def __init__(self, file: TextIO, clip: Clip, classes: Sequence[str] | None) -> None:
         self._file, self._clip = file, clip

@@ -35,7 +35,9 @@ _NAMES = {
     "class": "classname categoryname labelname class classid cls clsid category categoryid label"
     " labelid objectcategory type",
     "class number": "classid clsid categoryid labelid",
-    "video": "video videoid videoname sequence sequenceid sequencename seq clip",
+    "video": "video videoid videoname sequence sequenceid sequencename seq clip"
+    " videopath videofile videofilename videourl seqid seqname clipid clipname clippath"
+    " camera cameraid cameraname cam camid",
 }
 _UNUSED = (
     "visibility visibilityratio vis visible occluded occlusion truncation z filename timestamp"
@@ -88,6 +90,17 @@ def named_columns(header: list[str]) -> Columns:
     if columns.get("class number") == columns.get("class"):
         columns.pop("class number", None)
     return columns
+
+
+def box_columns(header: list[str]) -> dict[int, str]:
+    """Every column whose name is that of a part of a box, and that part. A part may come twice."""
+    parts = {name: part for axis in AXES for part in axis for name in _NAMES[part].split()}
+    known = {position: part for part, position in named_columns(header).items()}
+    return {
+        position: known.get(position, parts[_plain(cell)])
+        for position, cell in enumerate(header)
+        if _plain(cell) in parts
+    }
 
 
 def _by_name(table: TextTable, line: int, cells: list[str]) -> Columns:

@@ -48,8 +48,9 @@ class MotRows:
             values, texts = self.table.read(measures, words)
             if len(videos := set(texts.get("video", ()))) > 1:
                 raise InputError(
-                    f"{path}: has rows of several videos ({first_few(sorted(videos))})."
-                    " Save each video as a file of its own"
+                    f"{path}: has rows of several videos ({first_few(sorted(videos))}) in its"
+                    f" column {self.header[self.columns['video']]}. Save each video as a file of"
+                    " its own"
                 )
         else:
             self._check_is_empty_table()
@@ -71,6 +72,13 @@ class MotRows:
     def has_id(self) -> Array:
         """Which rows have an id. The others have -1 or an empty cell, which links nothing."""
         return np.array([name != NO_VALUE for name in self.id_names])[self.ids]
+
+    @property
+    def has_class_names(self) -> bool:
+        """Whether the header says that the classes are names, even those that look like numbers."""
+        if not self.header or "class" not in self.columns:
+            return False
+        return "class number" in self.columns or self.names[self.columns["class"]].endswith("name")
 
     def place(self, row: int) -> str:
         return self.table.place(int(self.order[row]))
@@ -136,7 +144,8 @@ class MotRows:
         if name not in texts:
             return np.zeros(len(self), np.int32), [NO_VALUE]
         codes: dict[str, int] = {}
-        merged = [codes.setdefault(self._word(text), len(codes)) for text in texts[name]]
+        read = _name if name == "class" and self.has_class_names else self._word
+        merged = [codes.setdefault(read(text), len(codes)) for text in texts[name]]
         return np.array(merged, np.int32)[self._sorted(values[name])], list(codes)
 
     def _word(self, text: str) -> str:
@@ -148,3 +157,7 @@ class MotRows:
         except ValueError:
             return cell_text(text)
         return NO_VALUE if np.isnan(number) else f"{number:.15g}"
+
+
+def _name(text: str) -> str:
+    return cell_text(text) or NO_VALUE

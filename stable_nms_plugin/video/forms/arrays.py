@@ -12,6 +12,7 @@ import numpy as np
 from ...core.boxes import Array
 from ...core.detections import Detections
 from ...core.errors import InputError
+from ...core.tensors import as_array, is_tensor
 
 Values = TypeVar("Values")
 _FiveValues = namedtuple("_FiveValues", "boxes scores labels landmarks indices")
@@ -87,33 +88,23 @@ def exact_columns(
 
 
 def to_array(values: Any, name: str, dtype: type = np.float64) -> Array:
-    if _is_tensor(values):
-        values = values.detach().cpu()
-        values = (values.double() if values.is_floating_point() else values).numpy()
     try:
-        return np.array(values, dtype, order="C")
+        return np.array(as_array(values) if is_tensor(values) else values, dtype, order="C")
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must be an array of numbers ({error})") from error
-
-
-def _is_tensor(value: object) -> bool:
-    if isinstance(value, np.ndarray):  # the usual case, and a check for a tensor is slow
-        return False
-    torch = sys.modules.get("torch")
-    return torch is not None and isinstance(value, torch.Tensor)
 
 
 def _template(values: Any) -> Any:
     if values is None:
         return None
-    if _is_tensor(values):
+    if is_tensor(values):
         return values.new_empty((0, *values.shape[1:]))
     array = np.asarray(values)
     return array[:0] if array.ndim else array
 
 
 def _beside(values: Any, template: Any) -> Any:
-    if not _is_tensor(template):
+    if not is_tensor(template):
         return values
     return sys.modules["torch"].as_tensor(values, device=template.device)
 
@@ -122,7 +113,7 @@ def in_type_of(values: Any, template: Any) -> Any:
     """`values` in the template's type, except that a mean is never rounded to an integer."""
     if template is None:
         return values
-    if _is_tensor(template):
+    if is_tensor(template):
         tensor = sys.modules["torch"].as_tensor(values, device="cpu")
         rounds = tensor.is_floating_point() and not template.is_floating_point()
         return tensor.to(template.device, None if rounds else template.dtype)

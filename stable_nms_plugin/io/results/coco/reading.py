@@ -28,6 +28,12 @@ class CocoResults:
     def __init__(self, path: Path) -> None:
         self.path, self.content = path, read_json(path)
         tables = self.content if isinstance(self.content, dict) else {"annotations": self.content}
+        if "annotations" not in tables:
+            raise InputError(
+                f"{path}: has the keys {first_few(tables)}, which is not a layout that can be read."
+                " A .json file of results must be COCO-style: a list of detections that have"
+                " image_id, category_id, bbox and score, or an object with these as annotations"
+            )
         table, videos, categories = (
             by_id(entries(tables.get(name) or [], path, name))
             for name in ("images", "videos", "categories")

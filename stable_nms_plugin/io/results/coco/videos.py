@@ -43,6 +43,7 @@ class CocoVideos(ResultFile):
         categories = {key(e["category_id"]): e["category_id"] for e in self._entries}
         self._categories = [categories.get(one) for one in dataset.class_ids or ()]
         self.classes = list(dataset.classes or ())
+        self.class_names = list(self.classes)
         self.class_numbers = [int(n) if n.isdecimal() else None for n in dataset.class_ids or ()]
         self.clips = dataset.clips
         for clip, placed in zip(self.clips, results.placed(dataset, [])):
