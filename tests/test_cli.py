@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from stable_nms_plugin.cli import main
 from tests.support import ROOT, python
 
 
@@ -54,3 +55,34 @@ def test_a_wheel_runs_the_demo_outside_the_checkout(tmp_path):
     assert (tmp_path / "stable-nms-demo/steady.mp4").stat().st_size > 10_000
     stock, _, stable = json.loads((tmp_path / "stable-nms-demo/results.json").read_text())["runs"]
     assert stable["unlabelled"]["jitter"] < stock["unlabelled"]["jitter"] / 2
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["run", "--data", " rtsp://me:secret@127.0.0.1/a"],
+        ["run", "--data", "'rtsp://me:secret@127.0.0.1/a'"],
+        ["run", "--data", "me:secret@127.0.0.1/a"],
+        ["run", "--data", "rtsp//127.0.0.1/secret"],
+        ["run", "--data", "127.0.0.1/a?password=secret"],
+        ["run", "--data", "rtsp://me:my", "secret@127.0.0.1/a"],
+        ["run", "rtsp://me:secret@127.0.0.1/a"],
+        ["run", "--duration=rtsp://me:secret@127.0.0.1/a"],
+        ["compare", "--data", "rtsp://me:secret@127.0.0.1/a"],
+    ],
+    ids=" ".join,
+)
+def test_a_mistyped_address_is_not_repeated(words, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "argv", ["stable-nms", *words, "--detector", "a.onnx", "--out", "o"])
+    with pytest.raises(SystemExit, match="2"):
+        main()
+    said = "".join(capsys.readouterr())
+    assert ("looks like an address" in said or "is a stream" in said) and "secret" not in said
+
+
+def test_output_in_a_narrow_code_page_does_not_fail(tmp_path):
+    (tmp_path / "Łódź.txt").write_text("1,-1,1,1,9,9,0.9\n2,-1,2,1,9,9,0.9\n")
+    words = ["-m", "stable_nms_plugin", "score", "--detections", "Łódź.txt", "--out", "Łódź"]
+    narrow = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    assert "?ód?" in python(*words, cwd=tmp_path, env=narrow, encoding="cp1252")

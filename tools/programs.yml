@@ -1,4 +1,5 @@
-# The programs that the tests run: an RTSP server, and FFmpeg to write and publish video.
+# The programs that the tests run: an RTSP server, FFmpeg to write and publish video, and OpenSSL
+# to make certificates.
 name: stable-nms-programs
 channels:
   - conda-forge
@@ -6,3 +7,4 @@ channels:
 dependencies:
   - ffmpeg
   - mediamtx
+  - openssl

@@ -4,7 +4,7 @@ import os
 import re
 
 _SIGNS = (
-    r"\w\w:[/\\]|^\W*(rtsps?|https?)\W*//",  # an address, whose every part may hold a token
+    r"\w\w:[/\\]|^\W*(rtsps?|https?)\W*/",  # an address, whose every part may hold a token
     r":.*@",  # user:password@host
     r"(pass\w*|pwd|token|secret|key)=",
 )

@@ -217,3 +217,37 @@ def test_the_page_s_command_works_with_a_real_model(data, videos, monkeypatch):
         "b.mp4": 4,
         "day 2/c.mp4": 12,
     }
+
+
+@pytest.mark.slow
+def test_dask_blames_only_the_video_that_kills_its_one_worker(videos, mortal, tmp_path):
+    distributed = pytest.importorskip("distributed")
+    (tmp_path / "kills").write_text("x" * 9)
+    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": logging.CRITICAL}
+    options["scheduler_kwargs"] = {"allowed_failures": 0}
+    with distributed.LocalCluster(n_workers=1, threads_per_worker=1, **options) as cluster:
+        result = run(mortal, videos, tmp_path / "out", scheduler=cluster.scheduler_address)
+    assert result.broken == ["b.mp4"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("ending", ["interrupt", "lost scheduler"])
+def test_a_run_on_dask_can_be_continued(videos, mortal, cluster, tmp_path, ending):
+    distributed = pytest.importorskip("distributed")
+    Path(mortal.rpartition(":")[0]).write_text(
+        MORTAL.replace("    rows, c", "    __import__('time').sleep(0.1)\n    rows, c")
+    )
+    out, options = tmp_path / "out", {"format": "jsonl", "video": False}
+
+    def end(done, total):
+        if ending == "interrupt":
+            raise KeyboardInterrupt
+        for scheduler in distributed.Scheduler._instances:
+            if scheduler.status.name == "running":
+                scheduler.loop.add_callback(scheduler.close)
+
+    with pytest.raises((KeyboardInterrupt, InputError)) as caught:
+        run(mortal, videos, out, scheduler=cluster, progress=end, **options)
+    assert ending == "interrupt" or "the connection was lost" in str(caught.value)
+    files = run(mortal, videos, out, **options).files
+    assert [len(path.read_text().splitlines()) for path in files] == [8, 36, 12]

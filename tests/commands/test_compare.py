@@ -41,7 +41,7 @@ def test_the_results_and_a_report_made_again_from_them_alone(portraits, tmp_path
     results = compare(portraits, tmp_path / "out")
     stock, stable = results["runs"]
     assert (results["format"], results["best"], results["frames"], stock["stability"]["N"]) == (
-        3,
+        4,
         stable["name"],
         48,
         12,

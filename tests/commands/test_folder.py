@@ -1,6 +1,7 @@
 """Nothing that we did not write is ever replaced, and a failed run loses nothing."""
 
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -198,14 +199,14 @@ def test_a_report_of_format_2_opens_whole(format_2):
         score("smooth.txt", out="compared", overwrite=True)
 
 
-def test_a_finished_run_of_format_2_is_kept_and_an_interrupted_one_continues(format_2):
+def test_a_finished_run_of_format_2_is_kept_and_an_interrupted_one_starts_again(format_2):
     before = Path("finished/detections.txt").read_text()
     assert run(format_2, "videos/a.mp4", "finished").detected == 0
     with pytest.raises(InputError, match="with other data"):
         run(format_2, "videos/b.mp4", "finished")
     assert Path("finished/detections.txt").read_text() == before
     continued, whole = (run(format_2, "videos/a.mp4", out) for out in ("interrupted", "new"))
-    assert (continued.reused, continued.detected) == (27, 3)
+    assert continued.detected == 30 and not list(Path("interrupted/detections").iterdir())
     assert continued.coco_file.read_text() == whole.coco_file.read_text()
 
 
@@ -225,4 +226,40 @@ def test_an_archive_of_format_2_takes_new_videos(format_2, leaves):
 
 
 def test_a_file_that_smooth_wrote_in_format_2_is_still_its_own(format_2):
+    assert smooth("archive/b.txt", "smooth.txt", overwrite=True).boxes_written == 8
+
+
+@pytest.fixture
+def format_3(tmp_path, monkeypatch):
+    pytest.importorskip("av")
+    monkeypatch.chdir(released_files(3, tmp_path))
+    shutil.copytree("videos", "moved")
+    return lambda **options: run("square.py:detect", "moved", "archive", blur=True, **options)
+
+
+def test_a_run_of_format_3_is_kept_whole(format_3):
+    before = contents(Path("archive"))
+    stored = json.loads(before.pop(Path("run.json")))["videos"]
+    result = format_3(classes="square")
+    assert result.detected == 0 and contents(Path("archive")).items() > before.items()
+    assert {v.name: v.after.jitter for v in result.by_video} == {
+        name: video["after"]["jitter"] for name, video in stored.items()
+    }
+    with pytest.raises(InputError, match="with other --classes"):
+        format_3(classes="circle")
+
+
+def test_a_file_that_format_3_was_replacing_is_not_trusted(format_3):
+    record = json.loads(Path("archive/run.json").read_text())
+    record["commands"]["run"]["files"]["b.steady.mp4"].insert(0, "0" * 24)
+    Path("archive/run.json").write_text(json.dumps(record))
+    assert format_3(classes="square").detected == 8
+
+
+def test_a_report_and_a_smoothed_file_of_format_3_open_whole(format_3):
+    stored = json.loads(Path("compared/results.json").read_text())
+    results = load_results("compared")
+    assert results["none"].jitter == stored["runs"][0]["unlabelled"]["jitter"]
+    assert [len(frame.detections.ids) for frame in results.frames("none+video")] == [1] * 8
+    command("report", "compared")
     assert smooth("archive/b.txt", "smooth.txt", overwrite=True).boxes_written == 8

@@ -285,3 +285,34 @@ def test_bad_input_writes_nothing(tmp_path, text, name, options, message):
     with pytest.raises(InputError, match=message):
         smoothed(tmp_path, text, name, **options)
     assert [path.name for path in tmp_path.iterdir()] == [name]
+
+
+def test_a_column_of_paths_tells_videos_apart(tmp_path):
+    text = "video_path,frame,id,x,y,w,h\na.mp4,1,0,1,1,9,9\nb.mp4,1,0,2,1,9,9\n"
+    with pytest.raises(InputError, match=r"several videos .* column video_path"):
+        smoothed(tmp_path, text, "in.csv")
+
+
+def test_columns_that_repeat_the_box_are_steadied_too_and_others_are_not(tmp_path):
+    lines = ["frame,id,x,y,width,height,centroid_x,centroid_y,right"]
+    for n, (x, y, r, b) in enumerate(BOXES, 1):
+        lines.append(f"{n},1,{x},{y},{r - x},{b - y},{(x + r) / 2},{(y + b) / 2},7")
+    new = table(smoothed(tmp_path, "\n".join(lines), "in.csv").partition("\n")[2])
+    assert new[:, 2:4] + new[:, 4:6] / 2 == pytest.approx(new[:, 6:8], abs=0.002)
+    assert new[:, 2].std() < 0.7 * BOXES[:, 0].std() and set(new[:, 8]) == {7}
+
+
+def test_json_of_an_unknown_layout_is_refused_with_the_layout_that_is_needed(tmp_path):
+    with pytest.raises(InputError, match=r"meta_info, instance_info.*COCO-style"):
+        smoothed(tmp_path, '{"meta_info": {}, "instance_info": []}', "in.json")
+
+
+@pytest.mark.parametrize("suffix", [".xml", ".csv", ".jsonl", ".json"])
+def test_a_class_s_name_comes_back_unchanged(tmp_path, suffix):
+    names = ["Car", "car", "007", "nan", "4", "1.5"]
+    lines = ["frame,track_id,class_id,class_name,score,x_min,y_min,x_max,y_max"]
+    for frame in range(1, 4):
+        lines += [f"{frame},{n},{n},{name},0.9,{n}0,0,{n}9,9" for n, name in enumerate(names)]
+    between = smooth(saved(tmp_path / "in.csv", "\n".join(lines)), tmp_path / f"b{suffix}").path
+    last = smooth(between, tmp_path / "out.jsonl").path.read_text().splitlines()[-1]
+    assert [one["class_name"] for one in json.loads(last)["detections"]] == names

@@ -46,7 +46,7 @@ def test_an_object_is_hidden_for_longer_the_more_often_it_was_seen():
 
 def test_a_doubtful_detection_is_hidden_unless_the_user_says_otherwise():
     hidden, lost = blurred({20}, score=0.15)
-    assert set(range(15, 26)) <= set(hidden) and not lost
+    assert set(range(15, 26)) <= set(hidden) and lost == [0.84]
     assert blurred({20}, score=0.15, confidence=0.5) == ([], [])
 
 

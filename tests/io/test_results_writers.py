@@ -124,6 +124,7 @@ def test_json_lines_can_be_followed(tmp_path):
         writer = WRITERS["jsonl"](file, Clip("camera"), ["person"])
         for index, found in enumerate([FULL[:0], FULL]):
             writer.add(Frame(0, index, None, found, size=(64, 80), time=index / 20))
+            file.flush()
             line = json.loads(path.read_text().splitlines()[index])
             assert (line["frame"], len(line["detections"])) == (index + 1, len(found))
     assert line["detections"][0]["keypoints"]["left_ear"][:2] == [None, None]

@@ -1,3 +1,4 @@
+import base64
 import io
 import os
 import signal
@@ -14,13 +15,22 @@ import pytest
 from PIL import Image
 
 from stable_nms_plugin.core.errors import InputError
-from stable_nms_plugin.io.media import addresses, receiving
+from stable_nms_plugin.io.media import addresses, cameras, receiving
 from stable_nms_plugin.io.media.addresses import Address
+from stable_nms_plugin.io.media.cameras import Request
+from stable_nms_plugin.io.media.decoding import Decoder
 from stable_nms_plugin.io.media.streams import StreamReader, is_stream
 from stable_nms_plugin.io.media.video import VideoFile
 from stable_nms_plugin.io.media.video_writing import VideoWriter
-from tests.io.servers import free_port, http_server, rtsp_camera
-from tests.io.videos import ffmpeg, pattern, sound_of
+from tests.io.servers import (
+    files_of,
+    free_port,
+    http_server,
+    rtsp_camera,
+    self_signed,
+    small_rtsp_server,
+)
+from tests.io.videos import av, ffmpeg, pattern, sound_of
 from tests.support import ROOT
 
 FILES = ["index-first.mp4", "index-last.mp4", "a.mkv", "a.ts"]
@@ -161,7 +171,9 @@ def test_stop_ends_a_reader_that_waits_for_a_silent_pipe(clips, tmp_path):
 
 def test_a_camera_is_live(monkeypatch):
     """FFmpeg's own generator stands in for the device."""
-    monkeypatch.setattr(addresses, "_camera", lambda _: ("testsrc=s=64x48,realtime", "lavfi", {}))
+    refused = Request("testsrc=rate=0", "lavfi", {})
+    accepted = Request("testsrc=s=64x48,realtime", "lavfi", {})
+    monkeypatch.setattr(cameras, "requests_for", lambda *_: [refused, accepted])
     reader = StreamReader(0, duration=0.4)
     frames = list(reader.frames())
     assert (reader.name, reader.is_live, frames[0].index, frames[0].time) == (
@@ -192,12 +204,10 @@ def test_a_playlist_loses_no_frame_although_they_come_in_parts(clips, tmp_path, 
     options = "-c:v copy -an -hls_time 0.8" + " -hls_flags omit_endlist" * is_live
     playlist = ffmpeg(tmp_path / "a.m3u8", f"-i {clips / 'live.mkv'} {options}")
 
-    def answer(request):
-        content = (tmp_path / request.path[1:]).read_bytes()
-        request.begin(Content_Length=len(content))
-        request.wfile.write(content)
-
-    with http_server(answer) as address, StreamReader(f"{address}/{playlist.name}") as reader:
+    with (
+        http_server(files_of(tmp_path)) as address,
+        StreamReader(f"{address}/{playlist.name}") as reader,
+    ):
         indices = [frame.index for frame in islice(reader.frames(), 30 if is_live else None)]
     assert (reader.is_live, reader.problems) == (is_live, [])
     assert indices == list(range(30 if is_live else 50))
@@ -241,3 +251,127 @@ def test_a_stream_that_stalls_for_good_ends_with_a_message(clips, tmp_path, monk
     assert f"{camera.name}: the connection was lost (it stalled)" in caplog.text
     assert "did not come back within 0.5 seconds" in reader.problems[0]
     assert "hunter2" not in caplog.text + reader.problems[0]
+
+
+def test_what_is_asked_of_a_camera_s_driver(monkeypatch):
+    rates = [request.options["framerate"] for request in cameras.requests_for("0", "darwin")]
+    assert {"25", "30000/1001", "30"} <= set(rates)
+    kinds = {"microphone": "audio", "built-in": "video", "usb": "video"}
+    devices = [av.DeviceInfo(name, "", False, [kind]) for name, kind in kinds.items()]
+    monkeypatch.setattr(av, "enumerate_input_devices", lambda driver: devices)
+    assert cameras.requests_for("1", "win32") == [("video=usb", "dshow", {})]
+    with pytest.raises(InputError, match="no camera 2"):
+        cameras.requests_for("2", "win32")
+
+
+def test_a_camera_that_is_never_ready_has_stalled(monkeypatch):
+    def not_ready(decoder):
+        raise BlockingIOError
+
+    monkeypatch.setattr(cameras, "requests_for", lambda *_: [Request("testsrc", "lavfi", {})])
+    monkeypatch.setattr(Decoder, "packets", not_ready)
+    monkeypatch.setattr(addresses, "STALL_SECONDS", 0.2)
+    reader = StreamReader(0)
+    assert not list(reader.frames()) and "sent no frame" in reader.problems[0]
+
+
+def test_a_pipe_is_known_by_its_mode(clips, tmp_path, monkeypatch):
+    class AsOnWindows(io.FileIO):
+        def seekable(self):
+            return True
+
+    monkeypatch.setattr(addresses, "open", lambda name, *_, **__: AsOnWindows(name), raising=False)
+    path = clips / "index-last.mp4"
+    assert_same_as_file(StreamReader(pipe_of(path.read_bytes(), tmp_path)), path)
+
+
+@pytest.mark.parametrize("jump", [3600, 4, -20])
+def test_a_camera_s_clock_may_jump(jump):
+    stamps = [n / 20 + jump * (n >= 70) for n in range(200)]
+    with small_rtsp_server(stamps, 0.05) as address, StreamReader(address, 3) as reader:
+        times = [float(frame.time) for frame in reader.frames()]
+    assert times[-1] > 2.5 and np.diff(times).max() < 0.7 and not reader.problems
+
+
+def test_a_recording_over_rtsp_is_played_once():
+    with small_rtsp_server([n / 20 for n in range(60)], is_recording=True) as address:
+        reader = StreamReader(address)
+        assert len(list(reader.frames())) == 60
+    assert (reader.is_live, reader.problems) == (False, [])
+
+
+@pytest.mark.parametrize("missing", [0, 1, 2])
+def test_a_missing_segment_is_a_gap(tmp_path, missing):
+    """Its segments are longer than the jump that we would take for a reset clock."""
+    options = "-c:v libx264 -g 12 -sc_threshold 0 -hls_time 12 -hls_playlist_type vod"
+    ffmpeg(tmp_path / "a.m3u8", f"{pattern(36, rate=1)} {options}")
+    (tmp_path / f"a{missing}.ts").unlink()
+    with http_server(files_of(tmp_path)) as address:
+        reader = StreamReader(f"{address}/a.m3u8")
+        indices = [frame.index for frame in reader.frames()]
+    assert indices == [n for n in range(36) if n // 12 != missing]
+    assert "a gap of 12 seconds" in reader.problems[0]
+
+
+@pytest.mark.parametrize(
+    "options", ["-hls_enc 1", "-hls_flags single_file", "-hls_segment_type fmp4"]
+)
+def test_other_kinds_of_playlist_are_read_whole(clips, tmp_path, options, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    ffmpeg("a.m3u8", f"-i {clips / 'a.mkv'} -c copy -hls_time 0.8 {options}")
+    with http_server(files_of(tmp_path)) as address:
+        reader = StreamReader(f"{address}/a.m3u8")
+        assert len(list(reader.frames())) == 50 and reader.sound and not reader.problems
+
+
+def test_only_the_best_variant_of_a_playlist_is_downloaded(tmp_path):
+    master, asked = ["#EXTM3U"], []
+    for name, width in ("low", 32), ("high", 96), ("medium", 64):
+        ffmpeg(tmp_path / f"{name}.m3u8", pattern(1, size=f"{width}x32"))
+        master += [f"#EXT-X-STREAM-INF:AVERAGE-BANDWIDTH=1,BANDWIDTH={width}000", f"{name}.m3u8"]
+    (tmp_path / "all.m3u8").write_text("\r\n".join(master))
+    with http_server(files_of(tmp_path, asked)) as address:
+        assert {f.pixels.shape[1] for f in StreamReader(f"{address}/all.m3u8").frames()} == {96}
+    assert set(asked) == {"all.m3u8", "high.m3u8", "high0.ts"}
+
+
+def test_a_playlist_s_password_goes_to_its_own_server(tmp_path):
+    ffmpeg(tmp_path / "a.m3u8", pattern(1))
+
+    def answer(request):
+        if request.headers["Authorization"] != f"Basic {base64.b64encode(b'me:a/b').decode()}":
+            return request.begin(401, WWW_Authenticate='Basic realm="a"', Content_Length=0)
+        files_of(tmp_path)(request)
+
+    with http_server(answer) as address:
+        reader = StreamReader(f"{address.replace('//', '//me:a%2Fb@')}/a.m3u8")
+        assert len(list(reader.frames())) == 25
+
+
+def test_certificates_are_checked_for_a_file_and_for_each_part_of_a_playlist(tmp_path, monkeypatch):
+    trusted, unknown = (self_signed(tmp_path / f"{name}.pem") for name in ("trusted", "unknown"))
+    monkeypatch.setenv("SSL_CERT_FILE", str(trusted))
+    playlist, asked = ffmpeg(tmp_path / "a.m3u8", pattern(1)), []
+    with (
+        http_server(files_of(tmp_path), trusted) as good,
+        http_server(files_of(tmp_path, asked), unknown) as bad,
+    ):
+        (tmp_path / "b.m3u8").write_text(playlist.read_text().replace("a0.ts", f"{bad}/a0.ts"))
+        refused = f"{bad}/a0.ts", f"{good}/b.m3u8"
+        for address in refused:
+            with pytest.raises(InputError, match=r"certificate is not valid.*--insecure"):
+                StreamReader(address)
+        assert not asked
+        for address in *refused, f"{good}/a0.ts", f"{good}/a.m3u8":
+            assert len(list(StreamReader(address, insecure=address in refused).frames())) == 25
+
+
+def test_a_camera_s_certificate_is_checked(clips, tmp_path):
+    certificate = self_signed(tmp_path / "camera.pem")
+    with rtsp_camera(tmp_path, certificate) as camera, camera.showing(clips / "live.mkv"):
+        with pytest.raises(InputError, match=r"certificate is not valid.*--insecure"):
+            StreamReader(camera.secure_url)
+        with StreamReader(camera.secure_url, insecure=True) as reader:
+            assert next(reader.frames()).index == 0
+        with pytest.raises(InputError, match="--insecure can't take effect"):
+            StreamReader(camera.url, insecure=True)

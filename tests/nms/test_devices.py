@@ -110,3 +110,15 @@ def test_a_gpu_gives_the_cpus_result(method, dtype, count):
     kept = multi_nms(*(tensor.cuda() for tensor in inputs), method)
     assert kept.boxes.is_cuda
     assert_close(kept, multi_nms(*inputs, method), rtol=0, atol=0, check_device=False)
+
+
+def test_detections_and_images_can_be_tensors_on_a_device():
+    from stable_nms_plugin import Detections, VideoStabilizer
+    from tests.nms.counting_device import OnDevice, counting
+
+    with counting():
+        boxes, scores = OnDevice(torch.tensor([[1.0, 2, 30, 40]])), OnDevice(torch.ones(1))
+        found = Detections(boxes, scores, depth=OnDevice(torch.ones(1, dtype=torch.bfloat16)))
+        image = OnDevice(torch.zeros((64, 64, 3), dtype=torch.uint8))
+        steady = VideoStabilizer().update(found, image=image)
+    assert (steady.boxes.tolist(), steady.depth.tolist()) == ([[1, 2, 30, 40]], [1])

@@ -5,14 +5,21 @@ import pytest
 onnx = pytest.importorskip("onnx")
 onnxruntime = pytest.importorskip("onnxruntime")
 
+import json
 from inspect import signature
 
 import numpy as np
 import torch
+from PIL import Image
 
-from stable_nms_plugin.adapters.loading import load_detector
+from stable_nms_plugin import run
+from stable_nms_plugin.adapters.devices import choose_device
+from stable_nms_plugin.adapters.gpus import count_gpus
+from stable_nms_plugin.adapters.loading import GivenDetector, load_detector
+from stable_nms_plugin.adapters.onnx import sessions
 from stable_nms_plugin.adapters.onnx.detector import OnnxDetector
 from stable_nms_plugin.core.errors import InputError
+from stable_nms_plugin.core.fingerprints import digest
 from stable_nms_plugin.pipeline.settings import parse_settings
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -153,3 +160,72 @@ def test_bad_files_and_options_are_named(tmp_path):
         load_detector(f"{path}:normalize=old")
     with pytest.raises(InputError, match="not a YOLOX"):
         load_detector(f"{save(RedFinder(3 * CELLS, 0, 1), path)}:normalize=true")
+
+
+def test_layouts_that_would_be_misread_are_refused(tmp_path):
+    rotated = save(Constant(1, 3 * CELLS, 5 + 16 + 180), tmp_path / "obb.onnx")
+    with pytest.raises(InputError, match="16 classes and the angles of rotated boxes"):
+        load_detector(rotated)
+    fractions = save(Constant(1, 300, 6), tmp_path / "a.onnx", task="detect", names=["a", "b"])
+    with pytest.raises(InputError, match="not recognised"):
+        load_detector(fractions)
+
+
+def test_a_model_is_known_by_its_files(tmp_path, monkeypatch):
+    path = save(RedFinder(3 * CELLS, 0, 1), tmp_path / "a.onnx")
+    model = onnx.load(path)
+    unused = onnx.numpy_helper.from_array(np.zeros(999, np.float32), "unused")
+    model.graph.initializer.append(unused)
+    onnx.save(model, path, save_as_external_data=True, location="w" * 130, size_threshold=3900)
+    first = load_detector(path).fingerprint()
+    exact = OnnxDetector._run
+    monkeypatch.setattr(OnnxDetector, "_run", lambda *given: [exact(*given)[0] + 1e-6])
+    assert load_detector(path).fingerprint() == first
+    (tmp_path / ("w" * 130)).write_bytes(np.ones(999, np.float32).tobytes())
+    assert load_detector(path).fingerprint() != first
+
+
+def test_a_run_that_format_3_stored_under_the_model_s_output_is_kept(tmp_path, image):
+    path, out = save(RedFinder(3 * CELLS, 0, 1), tmp_path / "a.onnx"), tmp_path / "out"
+    Image.fromarray(image).save(tmp_path / "1.png")
+    assert run(path, tmp_path / "1.png", out, video=False).device == "cpu"
+    session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
+    blank = session.run(None, {"images": np.zeros((1, 3, HEIGHT, WIDTH), np.float32)})
+    record = json.loads((out / "run.json").read_text())
+    identity = record["commands"]["run"]["identity"]
+    identity["detector"] = digest(path, (onnxruntime.__version__, session.get_providers()), *blank)
+    del identity["--classes"]
+    (out / "run.json").write_text(json.dumps(record | {"format": 3}))
+    assert not run(path, tmp_path / "1.png", out, video=False).by_video[0].is_new
+
+
+def test_a_failure_to_run_keeps_its_cause(tmp_path):
+    class Fixed(Constant):
+        def forward(self, images):
+            return images.reshape(1, 3, HEIGHT * WIDTH)
+
+    model = onnx.load(path := save(Fixed(1), tmp_path / "a.onnx"))
+    model.graph.input[0].type.tensor_type.shape.dim[3].dim_param = "width"
+    onnx.save(model, path)
+    with pytest.raises(InputError, match=r"can't run it on a blank image: .*Reshape"):
+        load_detector(path)
+
+
+def test_workers_take_the_gpus_in_turn(monkeypatch):
+    """This needs no GPU, so it shows only what is asked of the hosts."""
+    monkeypatch.setenv("LOCAL_RANK", "3")
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    monkeypatch.setattr(sessions, "count_gpus", lambda: 2)
+    monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: ["CUDAExecutionProvider"])
+    for wanted in None, "cuda":
+        assert choose_device(wanted) == "cuda:1"
+        assert sessions._providers(wanted)[0][1] == {"device_id": 1}
+    assert GivenDetector.of("a.onnx", None, "0", None).device == "cuda:0"
+
+
+@pytest.mark.gpu
+def test_a_model_runs_on_the_gpu(tmp_path):
+    if "CUDAExecutionProvider" not in onnxruntime.get_available_providers():
+        pytest.skip("needs onnxruntime-gpu")
+    assert count_gpus() == torch.cuda.device_count()
+    assert load_detector(save(RedFinder(3 * CELLS, 0, 1), tmp_path / "a.onnx")).device == "cuda:0"
