@@ -100,4 +100,4 @@ def running_once(module: nn.Module) -> nn.Module:
 
 def mask_field(probabilities: Tensor) -> Field:
     """From a mask head's `(N, 1, M, M)` output."""
-    return Field(probabilities[:, 0].half().numpy(force=True), Kind.AVERAGED)
+    return Field(probabilities[:, 0].half().numpy(force=True), Kind.MASK)

@@ -12,7 +12,8 @@ from ..core.frames import Frame
 from ..io.media.images import read_image
 from ..measures.stability import Scoring, metric_values
 from ..measures.video import lag
-from ..video.flow import GreyFrame, has_opencv
+from ..video.pixels.image import FrameImage
+from ..video.pixels.opencv import has_opencv
 
 #: What a framework passes along for one image: its input, its output or its labels.
 Record = dict[str, Any]
@@ -35,11 +36,11 @@ def frames_of_rank(videos: Sequence[Hashable], rank: int, ranks: int) -> list[in
     return [position for position, video in enumerate(videos) if owners[video] == rank]
 
 
-def pixels_of(file: str, size: Size) -> GreyFrame | None:
+def pixels_of(file: str, size: Size) -> FrameImage | None:
     """A frame's pixels, if it is a local file. The model's input is a resized, padded copy."""
     if not (has_opencv() and Path(file).is_file()):
         return None
-    return GreyFrame(read_image(Path(file), size))
+    return FrameImage(read_image(Path(file), size))
 
 
 def metric_figures(

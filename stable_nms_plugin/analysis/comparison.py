@@ -4,15 +4,15 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from ..core.frames import Frame
-from ..io.results.misfit import likely_misfit
+from ..io.results.other_readings import better_reading
 from ..pipeline.settings import Setting
 from .examples import dropped_boxes, most_moved
 from .record import Record, Steadying, Tuning, figure
 from .shakiest import shakiest_object
-from .steadying import against_input, against_labelled_masks
 from .study import Study
 from .summary import Material, summarise_runs
 from .verdict import decide
+from .video_figures import against_input, against_labelled_masks
 
 
 def compare(
@@ -51,7 +51,7 @@ def compare(
     pair, confidence = [next(iter(numbers)), record["shown"]], record["confidence"]
     before, after = map(frames, pair)
     if dataset.moving and footage.labelled:
-        record["notes"] += filter(None, [likely_misfit(before, pair[0], conventions=False)])
+        record["notes"] += filter(None, [better_reading(before, pair[0], conventions=False)])
     record["examples"] = []
     if study.pictures:
         record["examples"] = most_moved(before, after, footage, confidence, study.classes)

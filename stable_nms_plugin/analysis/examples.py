@@ -12,7 +12,7 @@ from ..core.boxes import Array, centre, extent
 from ..core.frames import Frame
 from ..engine.footage import Footage
 from ..io.dataset import unnamed_class
-from ..measures.hiding import BaselineTracks, Dropped
+from ..measures.dropped_boxes import BaselineTracks, Dropped
 from ..measures.stability import Scoring
 from ..measures.trajectories import Sighting, trace
 from ..measures.unlabelled import link_warped

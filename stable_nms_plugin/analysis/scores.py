@@ -18,9 +18,9 @@ from ..engine.result_files import ResultFiles, chosen_frames, read_result_files
 from ..measures.stability import Scoring
 from .record import Record, Steadying, provenance
 from .shakiest import shakiest_object
-from .steadying import against_input, against_labelled_masks
 from .summary import Material, summarise_runs
 from .verdict import decide
+from .video_figures import against_input, against_labelled_masks
 
 _BOXES_KEPT = 30_000  # of each file, for the plot of the shakiest object
 

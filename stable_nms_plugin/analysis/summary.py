@@ -12,8 +12,8 @@ from ..engine.footage import Motion
 from ..engine.options import SHOWN_CONFIDENCE
 from ..measures import significance
 from ..measures.accuracy import MatchedDetections
+from ..measures.dropped_boxes import BaselineTracks, HidingFigures
 from ..measures.harm import EdgeErrors
-from ..measures.hiding import BaselineTracks, HidingFigures
 from ..measures.shapes import mask_jitter
 from ..measures.stability import Scoring, headline, numbers, summarise
 from ..measures.trajectories import Sighting, Trajectories, trace
@@ -156,7 +156,7 @@ class _Measurer:
             repeated, curves = repeatability_curves(view_pairs(frames, floor))
             measured.run["curves"].update(curves)
             figures = {**summarise_tracks(tracks), **repeated}
-            if any("masks" in frame.detections.fields for frame in frames):
+            if any(frame.detections.has_masks for frame in frames):
                 figures["mask_jitter"] = mask_jitter(sightings)
             if decides:
                 measured.resampled["unsteadiness"] = self.samples.error(

@@ -27,7 +27,7 @@ from ..io.media.ffmpeg import check_video_support
 from ..io.media.folders import find_clips
 from ..io.media.reading import ClipReader
 from ..io.media.streams import StreamReader, is_stream
-from ..video.schedule import Schedule
+from ..video.skipping.schedule import Schedule
 from .keywords import takes
 
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum
 from types import EllipsisType
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -27,6 +27,8 @@ class Kind(str, Enum):
     """`(N, K, 2)` positions, or `(N, K, 3)` with a confidence. They are warped and averaged."""
     AVERAGED = "averaged"
     """Numbers that are averaged with the same weights as their boxes."""
+    MASK = "mask"
+    """`(N, M, M)` probabilities on a grid that spans each box. They are averaged as a picture."""
     LEADER = "leader"
     """Values that cannot be averaged, such as ids. A merged box keeps those of its best member."""
 
@@ -74,8 +76,9 @@ class Detections:
         landmarks: `(N, K, 2)` points, or `(N, K, 3)` with a confidence for each.
         fields: Further fields, by name.
         **named: Further fields as keywords, each a `Field` or an array with `N` rows. An array
-            called `keypoints` holds points. Any other array is averaged if it holds floats, and
-            otherwise follows the best box. A value of None removes the field.
+            called `keypoints` holds points, and one called `masks` holds masks. Any other array is
+            averaged if it holds floats, and otherwise follows the best box. A value of None removes
+            the field.
 
     Each field can be read as an attribute. Indexing selects rows of all fields together.
     """
@@ -113,6 +116,8 @@ class Detections:
                 merged.pop(name, None)
             else:
                 merged[name] = _as_field(name, value, merged.get(name))
+        if _is_mask_by_name(masks := merged.get("masks")):
+            merged["masks"] = Field(masks.values, Kind.MASK)
         for name, field in merged.items():
             _check_field(name, field, len(boxes))
         vars(self).update(boxes=boxes, scores=scores, labels=labels, fields=merged)
@@ -129,7 +134,23 @@ class Detections:
     @property
     def points(self) -> Array | None:
         """The first field of points, whether it is called landmarks, keypoints or otherwise."""
-        return next((f.values for f in self.fields.values() if f.kind is Kind.POINTS), None)
+        return self.get(self._name_of(Kind.POINTS))
+
+    @property
+    def masks(self) -> Array:
+        """The first field of masks, whatever its name. Ask `has_masks` first."""
+        return self.__getattr__(self._name_of(Kind.MASK) or "masks")
+
+    @property
+    def has_masks(self) -> bool:
+        return bool(self._name_of(Kind.MASK))
+
+    def with_masks(self, masks: Array | None) -> Detections:
+        """A copy in which the masks are replaced, or with None removed."""
+        return self.with_values(**{self._name_of(Kind.MASK) or "masks": masks})
+
+    def _name_of(self, kind: Kind) -> str:
+        return next((name for name, field in self.fields.items() if field.kind is kind), "")
 
     def get(self, name: str) -> Array | None:
         return self.fields[name].values if name in self.fields else None
@@ -212,10 +233,16 @@ def _as_field(name: str, value: Field | ArrayLike, before: Field | None) -> Fiel
     return Field(values, Kind.AVERAGED if averaged else Kind.LEADER)
 
 
+def _is_mask_by_name(field: Field | None) -> TypeGuard[Field]:
+    return field is not None and field.kind is Kind.AVERAGED and field.values.ndim == 3
+
+
 def _check_field(name: str, field: Field, count: int) -> None:
     shape = field.values.shape
     if shape[:1] != (count,):
         raise InputError(f"{name} must have {count} rows, one for each box; got shape {shape}")
+    if field.kind is Kind.MASK and len(shape) != 3:
+        raise InputError(f"{name} must be (N, M, M), a grid over each box; got shape {shape}")
     if field.kind is not Kind.POINTS:
         return
     if len(shape) != 3 or shape[2] not in (2, 3):

@@ -23,7 +23,7 @@ def kernel(function: Function) -> Function:
     """Compile a function when Python first calls it, and keep the result on disk."""
     # numba checks only a kernel's own file, so after an upgrade it would keep running the old
     # code of the helpers that the kernel calls. It names the cache after the kernel.
-    function.__qualname__ += _checksum(Path(function.__code__.co_filename).parent)
+    function.__qualname__ += _checksum(function.__module__.split(".")[1])
     try:
         return njit(cache=True, **_FLAGS)(function)
     except RuntimeError:  # neither the install nor the home folder can hold a cache
@@ -41,8 +41,9 @@ def inlined(function: Function) -> Function:
 
 
 @cache
-def _checksum(folder: Path) -> str:
-    sources = b"".join(path.read_bytes() for path in sorted(folder.glob("*.py")))
+def _checksum(layer: str) -> str:
+    folder = Path(__file__).parents[1] / layer
+    sources = b"".join(path.read_bytes() for path in sorted(folder.rglob("*.py")))
     return f"_{zlib.crc32(sources):08x}"
 
 

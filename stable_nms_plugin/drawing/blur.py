@@ -1,4 +1,4 @@
-"""Hiding objects in a video. `video/covering.py` decides where, and this replaces the pixels.
+"""Hiding objects in a video. `video/redaction` decides where, and this replaces the pixels.
 
 A blur of a fixed width leaves a large face recognisable, and a weak one can be undone. So a region
 is reduced to the mean colours of a few cells, however large it is, and painted from those alone.
@@ -14,8 +14,9 @@ from ..core.boxes import Array, area, size_of
 from ..core.detections import Detections
 from ..core.frames import Frame
 from ..core.masks import mask_on_grid
-from ..video.covering import Cover, Covered, Covering
-from ..video.flow import GreyFrame, opencv
+from ..video.pixels.image import FrameImage
+from ..video.pixels.opencv import opencv
+from ..video.redaction.regions import Cover, Covered, Covering
 
 Item = TypeVar("Item")
 
@@ -44,7 +45,7 @@ class Blurring(Generic[Item]):
         return self._covering.lost
 
     def add(
-        self, item: Item, frame: Frame, raw: Detections, image: GreyFrame
+        self, item: Item, frame: Frame, raw: Detections, image: FrameImage
     ) -> list[tuple[Item, Array]]:
         """`frame` has the steadied detections, and `raw` the detector's own, of any score."""
         return self._hidden(self._covering.add(item, frame, raw, image))

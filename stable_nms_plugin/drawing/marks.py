@@ -62,7 +62,7 @@ class Drawing:
         ids = np.full(len(found), -1) if found.ids is None else found.ids.astype(int)
         keys = np.where(ids >= 0, ids, found.labels).astype(int)
         colours = [_rgb(self._colour or _PALETTE[key % len(_PALETTE)]) for key in keys]
-        if "masks" in self._parts and "masks" in found.fields:
+        if "masks" in self._parts and found.has_masks:
             for mask, box, rgb in zip(found.masks, found.boxes, colours):
                 (rows, columns), inside = mask_window(mask, box, size_of(image))
                 _tint(image, columns.start, rows.start, np.ascontiguousarray(inside), rgb)

@@ -10,7 +10,7 @@ from ..core.fingerprints import digest, source_digest
 from ..pipeline.detector import Detector
 from ..pipeline.settings import Setting
 from ..storage.cache import Cache
-from ..video.schedule import Schedule
+from ..video.skipping.schedule import Schedule
 from .classes import Labels, with_labels
 from .stream import StreamFrame
 

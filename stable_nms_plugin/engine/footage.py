@@ -13,7 +13,7 @@ from ..io.media.reading import ClipReader, LoadedPicture
 from ..sequences import FOUR_FRAMES, FrameSequence
 from ..sequences.camera import camera_path
 from ..sequences.frames import small_warps, sweep
-from ..video.flow import GreyFrame
+from ..video.pixels.image import FrameImage
 from .sources import video_frames
 from .stream import StreamFrame
 
@@ -131,7 +131,7 @@ class Footage:
                         pixels, frame = warps.frame(
                             still.pixels, clip.pictures[0].truth, number, index
                         )
-                        yield StreamFrame(frame, GreyFrame(pixels), clip.name)
+                        yield StreamFrame(frame, FrameImage(pixels), clip.name)
             problems += reader.problems
         except InputError as error:
             problems.append(str(error))

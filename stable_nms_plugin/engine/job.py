@@ -10,7 +10,7 @@ from ..core.frames import Frame
 from ..pipeline.detector import Detector
 from ..pipeline.settings import MethodSpec, Setting
 from ..video.driver import Driver
-from ..video.schedule import Every, Schedule
+from ..video.skipping.schedule import Every, Schedule
 from .classes import Labels, chosen_labels, with_labels
 from .options import SHOWN_CONFIDENCE, SteadyOptions
 from .stabilise import steadied

@@ -15,7 +15,7 @@ from ..storage.cache import Cache
 from ..storage.files import parts_of
 from ..storage.records import VideoRecord, new_video
 from ..video.options import RECORDING_DELAY
-from ..video.schedule import Schedule
+from ..video.skipping.schedule import Schedule
 from .detect import DetectorLoop, detection_key
 from .job import Job
 from .naming import COCO_FILE

@@ -16,9 +16,9 @@ from ..storage.records import Cut, VideoRecord
 from .job import Job, Keeper
 from .options import RunOptions
 from .recording import journal_sink
+from .run_figures import BeforeAndAfter
 from .sinks import blurred_video, drawn_video, result_file
 from .stabilise import Stabilise
-from .steadiness import BeforeAndAfter
 from .stream import Sink, StreamFrame
 
 

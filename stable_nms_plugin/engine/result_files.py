@@ -16,7 +16,7 @@ from ..io.labels.mot import read_mot
 from ..io.results.coco import CocoResults
 from ..io.results.formats import ONE_VIDEO_SUFFIXES, is_coco, open_results
 from ..io.results.matching import match_results
-from ..io.results.misfit import likely_misfit
+from ..io.results.other_readings import better_reading
 from ..io.results.reading import ResultFile
 from ..io.results.segmentations import with_masks
 from ..io.results.timing import frames_at, lower_rate_note, positions_near, sampled_indices
@@ -172,7 +172,7 @@ def _labelled_frames(
             f"{unlisted:,} labelled images are not listed in {path}, so nothing counts as found in"
             " them."
         )
-    notes += filter(None, [likely_misfit(frames, str(path))])
+    notes += filter(None, [better_reading(frames, str(path))])
     return frames
 
 

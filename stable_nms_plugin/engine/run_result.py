@@ -7,7 +7,7 @@ from pathlib import Path
 from ..storage.records import VideoRecord
 from .archive import Archive
 from .naming import COCO_FILE
-from .steadiness import Steadiness
+from .run_figures import Steadiness
 from .tasks import Outcome
 
 

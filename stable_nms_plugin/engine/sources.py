@@ -13,7 +13,7 @@ from ..core.tensors import as_array
 from ..io.dataset import Clip
 from ..io.media.reading import ClipReader
 from ..io.media.streams import StreamReader
-from ..video.flow import GreyFrame
+from ..video.pixels.image import FrameImage
 from .stream import StreamFrame
 
 
@@ -39,13 +39,13 @@ def video_frames(
         truth = None if truth is None else replace(truth, outlines=None)  # only warps use them
         size, time = size_of(timed.pixels), float(timed.time - start)
         frame = Frame(sequence, timed.index, truth, size=size, time=time)
-        yield StreamFrame(frame, GreyFrame(timed.pixels), clip.name, timed)
+        yield StreamFrame(frame, FrameImage(timed.pixels), clip.name, timed)
 
 
 def array_frames(images: Iterable[object], rate: float | None) -> Iterator[StreamFrame]:
     for index, pixels in enumerate(map(_as_rgb, images)):
         frame = Frame(0, index, None, size=size_of(pixels), time=index / (rate or DEFAULT_RATE))
-        yield StreamFrame(frame, GreyFrame(pixels), "the video")
+        yield StreamFrame(frame, FrameImage(pixels), "the video")
 
 
 def lasts(duration: float | None) -> Callable[[StreamFrame], bool]:

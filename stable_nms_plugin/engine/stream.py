@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from ..core.detections import Detections
 from ..core.frames import Frame
 from ..io.media.video import TimedFrame
-from ..video.flow import GreyFrame
+from ..video.pixels.image import FrameImage
 
 #: Takes the number of frames done, and the number expected, which is None if it is not known.
 Progress = Callable[[int, int | None], None]
@@ -26,7 +26,7 @@ class StreamFrame:
     """
 
     frame: Frame
-    image: GreyFrame
+    image: FrameImage
     source: str
     timed: TimedFrame | None = None
     found: Sequence[Detections] | None = None

@@ -18,7 +18,9 @@ from ..core.masks import Patch, mask_at, to_rle, union
 from ..core.overlap import assign, overlaps
 from ..sequences.labels import move_boxes
 from ..sequences.warps import move_points
-from ..video.flow import GreyFrame, has_opencv, places_in
+from ..video.pixels.flow import dense_flow, places_in
+from ..video.pixels.image import FrameImage
+from ..video.pixels.opencv import has_opencv
 from .linking import VideoLinker, confident, shared_rows
 from .trajectories import Sighting, mean
 
@@ -49,18 +51,18 @@ class MaskJitter:
     def __init__(self, score_threshold: float | None) -> None:
         self._threshold, self._can_see = score_threshold, has_opencv()
         self._total, self._count = 0.0, 0
-        self._last: tuple[list[Patch], Array, GreyFrame] | None = None
+        self._last: tuple[list[Patch], Array, FrameImage] | None = None
         self.end_video()
 
     def add(
-        self, detections: Detections, image: GreyFrame | None, raw: Detections | None = None
+        self, detections: Detections, image: FrameImage | None, raw: Detections | None = None
     ) -> None:
         """Take the next frame.
 
         A mask that is left behind on a still background does not change. So, given the detections
         from before the stabiliser, a mask counts as changing no less than it differs from theirs.
         """
-        if image is None or not self._can_see or "masks" not in detections.fields:
+        if image is None or not self._can_see or not detections.has_masks:
             self._last = None
             return
         found = confident(detections, self._threshold, image.size)
@@ -69,13 +71,13 @@ class MaskJitter:
         if last is None or image.cut or last[2].size != image.size:
             return
         detected = {}
-        if raw is not None and raw is not detections and "masks" in raw.fields:
+        if raw is not None and raw is not detections and raw.has_masks:
             rows, theirs = assign(overlaps(found, raw), _SAME_IOU)
             detected = dict(zip(rows, _patches(raw[theirs])))
         before, known, earlier = last
         for old, new in zip(*shared_rows(known, ids)):
             places = _places_round(masks[new].box, before[old].box, _FLOW_SAMPLES)
-            moved = image.flow_to(earlier).follow(places)
+            moved = dense_flow(image, earlier).follow(places)
             seen = _inside(places, image.size) & _inside(moved, image.size)
             change = _disagreement(masks[new], places[seen], before[old], moved[seen])
             if new in detected:
@@ -201,7 +203,7 @@ def _label_overlaps(
         if mask is None:
             continue
         own = found if any_class else found[found.labels == label]
-        if not len(own) or "masks" not in own.fields:
+        if not len(own) or not own.has_masks:
             yield number, 0.0
             continue
         size = mask["size"][1], mask["size"][0]

@@ -70,5 +70,5 @@ def _scaled(found: Detections, scale: float) -> Detections:
         found.labels,
         points,
         ids=found.ids,
-        masks=found.get("masks"),
+        masks=found.masks if found.has_masks else None,
     )

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ..analysis.record import Numbers, Record, Run, Welch, figure, leading_confidence
 from ..analysis.requirements import SHARES
 from ..analysis.verdict import is_certainly_steadier
-from ..measures.hiding import LASTING
+from ..measures.dropped_boxes import LASTING
 from ..measures.stability import numbers
 from .colours import leading_runs
 

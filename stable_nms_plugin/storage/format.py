@@ -86,17 +86,17 @@ def command_of(results: Mapping[str, object]) -> str:
 
 def compacted(found: Detections) -> Detections:
     """The detections as they are stored, with masks as bytes."""
-    if "masks" not in found.fields:
+    if not found.has_masks:
         return found
     levels = np.nan_to_num(found.masks.astype(np.float32)).clip(0, 1) * _MASK_LEVELS
-    return found.with_values(masks=levels.round().astype(np.uint8))
+    return found.with_masks(levels.round().astype(np.uint8))
 
 
 def expanded(found: Detections) -> Detections:
-    if "masks" not in found.fields:
+    if not found.has_masks:
         return found
     probabilities = np.linspace(0, 1, _MASK_LEVELS + 1, dtype=np.float16)
-    return found.with_values(masks=probabilities[found.masks.astype(np.uint8, copy=False)])
+    return found.with_masks(probabilities[found.masks.astype(np.uint8, copy=False)])
 
 
 def _check_format(version: object, where: object) -> None:

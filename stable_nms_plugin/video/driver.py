@@ -8,11 +8,11 @@ import numpy as np
 from ..core.detections import Detections
 from ..core.errors import InputError
 from ..core.frames import Frame
-from .cuts import CutFinder
-from .filling import Filler
-from .flow import GreyFrame
 from .options import StabilizerOptions
-from .schedule import Every
+from .pixels.cuts import CutFinder
+from .pixels.image import FrameImage
+from .skipping.interpolation import Filler
+from .skipping.schedule import Every
 from .stabilizer import VideoStabilizer
 
 Item = TypeVar("Item")
@@ -38,11 +38,11 @@ class Driver(Generic[Item]):
         self._stabilizer = None if options is None else VideoStabilizer(**options)
         self._every, self._cut_finder, self._filler = every, CutFinder(), Filler()
         self._items: deque[tuple[Item, bool]] = deque()  # each with whether it was skipped
-        self._unfilled: list[tuple[Frame, GreyFrame | None]] = []
+        self._unfilled: list[tuple[Frame, FrameImage | None]] = []
         self._last: Frame | None = None
 
     def add(
-        self, item: Item, frame: Frame, image: GreyFrame | None = None, skipped: bool = False
+        self, item: Item, frame: Frame, image: FrameImage | None = None, skipped: bool = False
     ) -> list[tuple[Item, Detections]]:
         """Take the next frame, and return those that are now ready.
 
@@ -79,7 +79,7 @@ class Driver(Generic[Item]):
         return [one for found, moment in frames for one in self._steady(found, *moment)]
 
     def _steady(
-        self, found: Detections, frame: Frame, image: GreyFrame | None
+        self, found: Detections, frame: Frame, image: FrameImage | None
     ) -> list[tuple[Item, Detections]]:
         if self._stabilizer is None:
             return [self._with_item(found)]

@@ -11,9 +11,9 @@ from numpy.typing import ArrayLike
 
 from ..core.boxes import Array
 from ..core.detections import Detections
-from .cuts import CutFinder
-from .fields import FieldKeeper
-from .flow import GreyFrame, usable_frame
+from .fields.keeper import FieldKeeper
+from .pixels.cuts import CutFinder
+from .pixels.image import FrameImage, usable_frame
 from .timeline import Timeline
 
 
@@ -41,7 +41,7 @@ class Shots:
         ids: Array | None,
         size: Array | None,
         time: float | None,
-        image: ArrayLike | GreyFrame | None,
+        image: ArrayLike | FrameImage | None,
     ) -> None:
         if "ids" in found.fields:
             found = found.with_values(ids=None)

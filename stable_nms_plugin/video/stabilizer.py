@@ -13,10 +13,10 @@ from ..core.boxes import Array, extent
 from ..core.detections import Detections
 from ..core.errors import InputError
 from ..core.options import between, filled
-from .flow import GreyFrame
 from .forms.arrays import Stabilized, to_array
 from .forms.reading import FormReader, Restore
 from .options import StabilizerOptions
+from .pixels.image import FrameImage
 from .shots import Shots
 from .timeline import Timeline
 
@@ -71,7 +71,7 @@ class VideoStabilizer:
         size: ArrayLike | None = None,
         ids: ArrayLike | None = None,
         time: float | None = None,
-        image: ArrayLike | GreyFrame | None = None,
+        image: ArrayLike | FrameImage | None = None,
     ) -> _Whole | None: ...
 
     @overload
@@ -85,7 +85,7 @@ class VideoStabilizer:
         ids: ArrayLike | None = None,
         *,
         time: float | None = None,
-        image: ArrayLike | GreyFrame | None = None,
+        image: ArrayLike | FrameImage | None = None,
     ) -> Stabilized[Tensor] | None: ...
 
     @overload
@@ -99,7 +99,7 @@ class VideoStabilizer:
         ids: ArrayLike | None = None,
         *,
         time: float | None = None,
-        image: ArrayLike | GreyFrame | None = None,
+        image: ArrayLike | FrameImage | None = None,
     ) -> Stabilized[Array] | None: ...
 
     def update(
@@ -112,7 +112,7 @@ class VideoStabilizer:
         ids: Any = None,
         *,
         time: float | None = None,
-        image: ArrayLike | GreyFrame | None = None,
+        image: ArrayLike | FrameImage | None = None,
     ) -> Any:
         """Take the next frame's detections, and return the steadied ones in the same form.
 

@@ -11,11 +11,11 @@ from ..core.detections import Detections, Field, Kind
 from ..core.errors import InputError
 from ..core.jit import kernel
 from .clock import Clock
-from .filtering import smooth
+from .output.scores import OUTLOOK, look_ahead
+from .output.visibility import Display
 from .parameters import PARAMETERS, Parameters
-from .scoring import OUTLOOK, look_ahead
-from .showing import Display
-from .tracking import Step, Tracker
+from .tracking.kalman import smooth
+from .tracking.tracker import Step, Tracker
 
 
 class _Waiting(NamedTuple):

@@ -4,9 +4,9 @@ import pytest
 from stable_nms_plugin.core.detections import Detections
 from stable_nms_plugin.core.frames import Frame
 from stable_nms_plugin.drawing.blur import Blurring, hide
-from stable_nms_plugin.video import covering
-from stable_nms_plugin.video.covering import Cover
-from stable_nms_plugin.video.flow import GreyFrame
+from stable_nms_plugin.video.pixels.image import FrameImage
+from stable_nms_plugin.video.redaction import regions as covering
+from stable_nms_plugin.video.redaction.regions import Cover
 
 cv2 = pytest.importorskip("cv2")
 NOISE = np.random.default_rng(0).integers(0, 256, (480, 640, 3), np.uint8)
@@ -20,7 +20,7 @@ def blurred(seen, length=60, score=0.9, confidence=None, cut=None):
     blurring, results = Blurring(confidence), []
     for n in range(length):
         x, y = round(140 + 110 * np.sin(n / 12)), round(100 + 40 * np.cos(n / 7))
-        image = GreyFrame(GROUND.copy())
+        image = FrameImage(GROUND.copy())
         image.pixels[y : y + 40, x : x + 40], image.cut = THING, n == cut
         raw = Detections([[x, y, x + 40, y + 40]], [score]) if n in seen else NOTHING
         results += blurring.add((n, x, y, image), Frame(0, n, None, time=n / 25), raw, image)
@@ -58,7 +58,7 @@ def test_nothing_is_carried_across_a_cut():
 def test_both_the_raw_and_the_steadied_box_are_hidden_with_a_margin():
     raw = Detections([[100, 100, 200, 200], [np.nan] * 4], [0.9, 0.9])
     steady, blurring = Detections([[300, 100, 400, 200]], [0.9]), Blurring()
-    assert blurring.add("a", Frame(0, 0, None, steady), raw, GreyFrame(NOISE)) == []
+    assert blurring.add("a", Frame(0, 0, None, steady), raw, FrameImage(NOISE)) == []
     ((_, pixels),) = blurring.flush()
     touched = np.flatnonzero((pixels != NOISE).any((0, 2)))
     assert touched.tolist() == [*range(80, 220), *range(280, 420)]
@@ -69,7 +69,7 @@ def test_a_mask_is_grown_and_an_empty_one_gives_way_to_its_box():
     masks[0, :, :10] = 1
     raw = Detections([[100, 100, 200, 200], [300, 100, 400, 200]], [0.9, 0.9], masks=masks)
     blurring = Blurring()
-    blurring.add("a", Frame(0, 0, None), raw, GreyFrame(NOISE))
+    blurring.add("a", Frame(0, 0, None), raw, FrameImage(NOISE))
     touched = (blurring.flush()[0][1] != NOISE).any(-1)
     assert touched[100:200, 85:165].all() and touched[85:215, 100:150].all()
     assert not touched[:, 178:280].any() and touched[80:220, 280:420].all()
@@ -78,14 +78,14 @@ def test_a_mask_is_grown_and_an_empty_one_gives_way_to_its_box():
 def test_few_frames_wait_when_they_are_large(monkeypatch):
     monkeypatch.setattr(covering, "_MOST_BYTES", 4 * NOISE.nbytes)
     blurring = Blurring()
-    ready = [len(blurring.add(n, Frame(0, n, None), NOTHING, GreyFrame(NOISE))) for n in range(7)]
+    ready = [len(blurring.add(n, Frame(0, n, None), NOTHING, FrameImage(NOISE))) for n in range(7)]
     assert ready == [0, 0, 0, 0, 1, 1, 1]
 
 
 def test_the_picture_may_change_its_size():
     blurring, raw = Blurring(), Detections([[10, 10, 50, 50]], [0.9])
     for n, pixels in enumerate([NOISE, NOISE[:200, :200].copy()]):
-        blurring.add(n, Frame(0, n, None), NOTHING if n else raw, GreyFrame(pixels))
+        blurring.add(n, Frame(0, n, None), NOTHING if n else raw, FrameImage(pixels))
     assert blurring.flush()[1][1][10:50, 10:50].std() < 10
 
 
@@ -111,6 +111,6 @@ def test_no_face_is_found_afterwards(photo, zoom):
     pixels = cv2.resize(photo[40:200, 70:220], None, fx=zoom, fy=zoom)
     (faces,) = steady("mtcnn", [pixels], nms="greedy")
     blurring = Blurring()
-    blurring.add(0, Frame(0, 0, None), faces, GreyFrame(pixels))
+    blurring.add(0, Frame(0, 0, None), faces, FrameImage(pixels))
     (left,) = steady("mtcnn", [blurring.flush()[0][1]], nms="greedy")
     assert (len(faces), len(left)) == (1, 0)

@@ -7,15 +7,15 @@ import pytest
 from PIL import Image
 
 from stable_nms_plugin.io.media.video import VideoFile
-from stable_nms_plugin.video.cuts import CutFinder
-from stable_nms_plugin.video.flow import GreyFrame
+from stable_nms_plugin.video.pixels.cuts import CutFinder
+from stable_nms_plugin.video.pixels.image import FrameImage
 
 cv2 = pytest.importorskip("cv2")
 
 
 def cuts_in(images):
     finder = CutFinder()
-    return [n for n, image in enumerate(images) if finder.is_cut(GreyFrame(image))]
+    return [n for n, image in enumerate(images) if finder.is_cut(FrameImage(image))]
 
 
 def video(data, name, count):
@@ -77,6 +77,6 @@ def test_a_cut_through_black_is_found_where_the_new_shot_starts(davis):
 
 
 def test_the_answer_is_kept_in_the_frame_and_believed(photo):
-    finder, frames = CutFinder(), [GreyFrame(image) for image in (photo, photo[::-1], photo[:99])]
+    finder, frames = CutFinder(), [FrameImage(image) for image in (photo, photo[::-1], photo[:99])]
     assert list(map(finder.is_cut, frames)) == [one.cut for one in frames] == [False, True, True]
     assert CutFinder().is_cut(frames[1]) and not finder.is_cut(None)

@@ -12,7 +12,8 @@ from stable_nms_plugin.core.detections import Detections
 from stable_nms_plugin.core.errors import InputError
 from stable_nms_plugin.core.masks import paste_mask
 from stable_nms_plugin.measures.shapes import MaskJitter
-from stable_nms_plugin.video.flow import GreyFrame
+from stable_nms_plugin.video.pixels import flow
+from stable_nms_plugin.video.pixels.image import FrameImage
 
 cv2 = pytest.importorskip("cv2")
 SIZE = 240, 160
@@ -112,10 +113,10 @@ def test_flow_is_computed_only_for_masks_and_old_frames_are_let_go():
         stabilizer, frames, computed = VideoStabilizer(delay=2), [], False
         for t in range(12):
             pixels, _, found = ball(t)
-            image, found = GreyFrame(pixels), found.with_values(scores=[score])
+            image, found = FrameImage(pixels), found.with_values(scores=[score])
             stabilizer.update(found if fields is None else found.with_fields({}), image=image)
             frames.append(weakref.ref(image))
-            computed |= t > 0 and bool(frames[-2]() and frames[-2]()._flows)
+            computed |= t > 0 and frames[-2]() in flow._known
         gc.collect()
         assert computed == expected and frames[4]() is None
 
@@ -149,7 +150,7 @@ for _ in range(3):
 
 def test_mask_jitter_follows_the_flow_and_is_not_lowered_by_freezing():
     frames = [ball(t, noise=2) for t in range(30)]
-    images, raw = [GreyFrame(image) for image, *_ in frames], [found for *_, found in frames]
+    images, raw = [FrameImage(image) for image, *_ in frames], [found for *_, found in frames]
 
     def jitter(results, images=images):
         measure = MaskJitter(0.3)

@@ -9,10 +9,11 @@ import pytest
 from stable_nms_plugin import Detections, InputError
 from stable_nms_plugin.core.frames import Frame
 from stable_nms_plugin.core.masks import paste_mask
-from stable_nms_plugin.video.carrying import LOST, carry
 from stable_nms_plugin.video.driver import Driver
-from stable_nms_plugin.video.flow import GreyFrame, opencv
-from stable_nms_plugin.video.schedule import Schedule
+from stable_nms_plugin.video.pixels.image import FrameImage
+from stable_nms_plugin.video.pixels.opencv import opencv
+from stable_nms_plugin.video.pixels.propagation import LOST, carry
+from stable_nms_plugin.video.skipping.schedule import Schedule
 
 cv2 = pytest.importorskip("cv2")
 
@@ -42,7 +43,7 @@ def drive(frames, every, options=None, pixels=True, indices=None):
     """Each frame's result, and the frames that were detected."""
     schedule, driver, results, detected = Schedule(every), Driver(options, every), [], []
     for index, (image, found) in zip(indices or range(len(frames)), frames):
-        frame, image = Frame(0, index, None, size=SIZE), GreyFrame(image) if pixels else None
+        frame, image = Frame(0, index, None, size=SIZE), FrameImage(image) if pixels else None
         if wanted := schedule.wants(frame, image):
             schedule.saw(found)
             frame = frame.with_detections(found)
@@ -59,17 +60,17 @@ def lefts_of(results):
 
 def test_a_box_follows_its_object_and_is_distrusted_when_that_is_gone():
     (first, found), (second, there), (empty, _) = shot([60, 66, None])
-    moved, trust = carry(found, GreyFrame(first), GreyFrame(second))
+    moved, trust = carry(found, FrameImage(first), FrameImage(second))
     assert moved.boxes == pytest.approx(there.boxes, abs=0.3) and trust > 0.8
     assert moved.keypoints == pytest.approx(there.keypoints, abs=0.3)
-    lost, trust = carry(found, GreyFrame(first), GreyFrame(0 * empty), np.array([[2.0, 0]]))
+    lost, trust = carry(found, FrameImage(first), FrameImage(0 * empty), np.array([[2.0, 0]]))
     assert trust < LOST and lost.boxes[0, 0] == 62
 
 
 def test_a_keypoint_follows_its_own_place_and_not_its_box():
     (first, found), (second, _) = shot([60, 66])
     found = found.with_values(keypoints=[[[80.0, 80, 1], [30, 30, 1], [30, 30, 0.1]]])
-    moved, _ = carry(found, GreyFrame(first), GreyFrame(second))
+    moved, _ = carry(found, FrameImage(first), FrameImage(second))
     expected = [[86, 80, 1], [30, 30, 1], [36, 30, 0.1]]  # a hidden point can only go with the box
     assert moved.keypoints[0] == pytest.approx(np.array(expected), abs=0.3)
 
@@ -160,7 +161,7 @@ def test_nothing_is_carried_over_a_cut_in_a_skipped_frame(options):
     driver, results = Driver(options), []
     for index, (image, found) in enumerate(shot([60] * 3) + shot([90] * 3, seed=5)):
         frame = Frame(0, index, None, found, size=SIZE)
-        results += driver.add(index, frame, GreyFrame(image), skipped=index not in (0, 5))
+        results += driver.add(index, frame, FrameImage(image), skipped=index not in (0, 5))
     results += driver.flush()
     assert lefts_of(found for _, found in results) == pytest.approx([60] * 3 + [90] * 3, abs=0.5)
 
@@ -186,7 +187,7 @@ def test_old_frames_are_let_go(every):
     schedule, driver, alive = Schedule(every), Driver({"delay": 2}, every), weakref.WeakSet()
     ((pixels, found),) = shot([60])
     for index in range(60):
-        frame, image = Frame(0, index, None, found, size=SIZE), GreyFrame(pixels)
+        frame, image = Frame(0, index, None, found, size=SIZE), FrameImage(pixels)
         if wanted := schedule.wants(frame, image):
             schedule.saw(found)
         driver.add(index, frame, image, skipped=not wanted)

@@ -16,7 +16,7 @@ from stable_nms_plugin.core.boxes import Array, extent, size_of
 from stable_nms_plugin.core.frames import Frame
 from stable_nms_plugin.drawing.blur import Blurring
 from stable_nms_plugin.io.media.images import read_image
-from stable_nms_plugin.video.flow import GreyFrame
+from stable_nms_plugin.video.pixels.image import FrameImage
 
 RUN = 12
 HEAD = 0.15  # of the longer side of a person's box
@@ -57,7 +57,7 @@ def measure(name: str, images: list[Array], reference: list[Detections]) -> list
     blurring, ready, start = Blurring[int](), [], time.process_time()
     for n, (pixels, found) in enumerate(zip(images, reference)):
         kept = found[: 1 - n // RUN % 2]
-        ready += blurring.add(n, Frame(0, n, None, kept), kept, GreyFrame(pixels))
+        ready += blurring.add(n, Frame(0, n, None, kept), kept, FrameImage(pixels))
     ready += blurring.flush()
     milliseconds = 1000 * (time.process_time() - start) / len(images)
     hidden, shares = [], []

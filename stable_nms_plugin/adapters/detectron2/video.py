@@ -93,7 +93,7 @@ def _steadied(original: Instances, steady: Detections) -> Instances:
     carried, size = Instances.cat(list(steady.instance)), original.image_size[::-1]
     fields = carried.get_fields() | to_instances(steady, size).get_fields()
     instances = Instances(original.image_size, **fields)
-    if "masks" in steady.fields:
+    if steady.has_masks:
         instances.pred_masks = torch.from_numpy(whole_masks(steady.masks, steady.boxes, size))
     if "keypoints" in steady.fields:
         points = instances.pred_keypoints.clone()

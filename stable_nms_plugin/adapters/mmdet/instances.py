@@ -29,7 +29,7 @@ def to_detections(instances: InstanceData) -> Detections:
 def to_instances(found: Detections, size: Size, device: torch.device) -> InstanceData:
     values = {name: field.values for name, field in found.fields.items()}
     values.update(bboxes=found.boxes, scores=found.scores, labels=found.labels)
-    if "masks" in values:
+    if found.has_masks:
         values["masks"] = whole_masks(found.masks, found.boxes, size)
     if "keypoints" in values and found.keypoints.shape[-1] == 3:
         values.update(keypoints=found.keypoints[..., :2], keypoint_scores=found.keypoints[..., 2])

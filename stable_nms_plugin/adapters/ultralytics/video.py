@@ -9,8 +9,8 @@ from ...core.boxes import size_of
 from ...core.detections import Detections
 from ...core.frames import Frame
 from ...video.driver import Driver
-from ...video.flow import GreyFrame
 from ...video.options import StabilizerOptions
+from ...video.pixels.image import FrameImage
 
 
 class Video:
@@ -32,7 +32,7 @@ class Video:
         pixels = result.orig_img
         frame = Frame(0, self._count, None, found, size=size_of(pixels), time=self._time())
         self._count += 1
-        image = GreyFrame(pixels[..., 2::-1] if pixels.shape[2] > 1 else pixels[..., 0])
+        image = FrameImage(pixels[..., 2::-1] if pixels.shape[2] > 1 else pixels[..., 0])
         ((_, steady),) = self._driver.add(None, frame, image)  # a delay has been refused
         return steady
 

@@ -140,7 +140,7 @@ def _objects(
     if found.points is not None:
         joints = skeleton_of(found.points.shape[1]).names
         columns["keypoints"] = [dict(zip(joints, points)) for points in points_of(found)]
-    if size and "masks" in found.fields:
+    if size and found.has_masks:
         columns["segmentation"] = segmentations_of(found, size)
     return objects_of(columns, found)
 

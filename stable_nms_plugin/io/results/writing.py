@@ -77,12 +77,11 @@ def extras_of(found: Detections) -> list[dict[str, Any]]:
 
 
 def segmentations_of(found: Detections, size: Size | None) -> list[dict[str, object] | None]:
-    masks = found.get("masks")
-    if masks is None or size is None:
+    if not found.has_masks or size is None:
         return [None] * len(found)
     return [
         None if np.isnan(mask[0, 0]) else to_rle(mask, box, size)
-        for mask, box in zip(masks, found.boxes)
+        for mask, box in zip(found.masks, found.boxes)
     ]
 
 

@@ -51,7 +51,7 @@ _OTHER_CLASSES = "if classes are ignored, so the two probably do not number thei
 _OTHER_JOIN = "in other images or videos, so their ids or names probably differ from the labels'"
 
 
-def likely_misfit(frames: Sequence[Frame], name: str, conventions: bool = True) -> str | None:
+def better_reading(frames: Sequence[Frame], name: str, conventions: bool = True) -> str | None:
     """A sentence that names a likely mistake in the labelled frames of `name`, or None.
 
     Frames may be shifted or joined to the wrong labels. With `conventions`, the boxes and classes

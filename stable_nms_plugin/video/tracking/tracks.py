@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from ..core.boxes import Array
-from ..core.frames import DEFAULT_RATE
-from ..core.jit import inner, kernel
-from .filtering import Measured
-from .linking import Links
-from .parameters import Parameters
+from ...core.boxes import Array
+from ...core.frames import DEFAULT_RATE
+from ...core.jit import inner, kernel
+from ..parameters import Parameters
+from .association import Links
+from .kalman import Measured
 
 OBJECT = np.dtype(
     [

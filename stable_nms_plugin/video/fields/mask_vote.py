@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.boxes import Array, extent
-from ..core.jit import inlined, kernel
-from ..core.masks import Patch
-from .flow import Flow, opencv, places_in
+from ...core.boxes import Array, extent
+from ...core.jit import inlined, kernel
+from ...core.masks import Patch
+from ..pixels.flow import Flow, places_in
+from ..pixels.opencv import opencv
 
 #: How many frames on each side have a vote.
 REACH = 4

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from ..core.boxes import Array
-from ..core.jit import kernel
-from .linking import Links, linked_shares
-from .parameters import Parameters
+from ...core.boxes import Array
+from ...core.jit import kernel
+from ..parameters import Parameters
+from .association import Links, linked_shares
 
 _WITNESSES = 8  # the most confident boxes of each frame
 

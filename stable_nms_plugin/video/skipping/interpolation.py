@@ -12,13 +12,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.boxes import Array, area, centre, clip_to, extent
-from ..core.detections import Detections, Kind, visible_points
-from ..core.frames import Frame
-from ..core.masks import regrid
-from ..core.overlap import best_pairs, overlaps
-from .carrying import LOST, bent_masks, carry, shifted
-from .flow import GreyFrame, has_opencv
+from ...core.boxes import Array, area, centre, clip_to, extent
+from ...core.detections import Detections, Kind, visible_points
+from ...core.frames import Frame
+from ...core.masks import regrid
+from ...core.overlap import best_pairs, overlaps
+from ..pixels.image import FrameImage
+from ..pixels.opencv import has_opencv
+from ..pixels.propagation import LOST, bent_masks, carry, shifted
 
 # To bound the time, the flow follows the best boxes and those that score nearly as much.
 _BEST, _NEARLY = 8, 0.25  # a number of boxes, and a share of the highest score
@@ -32,7 +33,7 @@ _FADE = 1.5  # the power of the distance by which a score fades. Over 1, it fall
 
 class _Moment(NamedTuple):
     frame: Frame
-    image: GreyFrame | None
+    image: FrameImage | None
     skipped: bool = False
 
 
@@ -61,13 +62,13 @@ class Filler:
         self._moments: list[_Moment] = []  # the last detected frame, and those skipped since
         self._speeds: Array | None = None  # of its boxes, in pixels for each frame
 
-    def skip(self, frame: Frame, image: GreyFrame | None) -> None:
+    def skip(self, frame: Frame, image: FrameImage | None) -> None:
         if not self._moments:  # the shot starts here, so nothing was known before
             before = replace(frame, index=frame.index - 1, detections=Detections.none())
             self._moments.append(_Moment(before, None))
         self._moments.append(_Moment(frame, image, skipped=True))
 
-    def reach(self, frame: Frame, image: GreyFrame | None) -> list[Detections]:
+    def reach(self, frame: Frame, image: FrameImage | None) -> list[Detections]:
         """Take a detected frame, and return the detections of those that were skipped before it."""
         moments = [*self._moments, _Moment(frame, image)]
         self._moments, self._speeds = moments[-1:], None
@@ -109,9 +110,9 @@ class Filler:
                 found, step = carry(last, start.image, end.image, speeds * frames, followed)
                 trust += step / (len(moments) - 1)
                 rows = np.flatnonzero(bendable & (step >= LOST))
-                if end.skipped and _has_masks(found) and len(rows):
+                if end.skipped and found.has_masks and len(rows):
                     masks = bent_masks(last, found, rows, start.image, end.image)
-                    found = found.with_values(masks=masks)
+                    found = found.with_masks(masks)
             else:
                 found = shifted(last, speeds * frames)
             speeds = (centre(found.boxes) - centre(last.boxes)) / frames
@@ -171,11 +172,11 @@ def _blend(near: Detections, far: Detections, links: _Links, share: float) -> De
         return np.where(np.isnan(step), exact, exact + step).astype(np.result_type(own, np.float16))
 
     changes = {"boxes": mixed(near.boxes, far.boxes), "scores": scores}
-    if _has_masks(near) and _has_masks(far):
+    if near.has_masks and far.has_masks:
         near, far = (_regridded(own, links.bent, changes["boxes"]) for own in (near, far))
     for name in near.fields.keys() & far.fields.keys() if len(near) else ():
         own, theirs = near.fields[name].values, far.fields[name].values
-        if near.fields[name].kind is Kind.AVERAGED:
+        if near.fields[name].kind in (Kind.AVERAGED, Kind.MASK):
             changes[name] = mixed(own, theirs)
         elif near.fields[name].kind is Kind.POINTS:
             both = visible_points(own) & visible_points(theirs)
@@ -189,17 +190,13 @@ def _in_picture(found: Detections, frame: Frame) -> Detections:
         return found
     found = found[area(clip_to(found.boxes, frame.size)) > 0]
     boxes = clip_to(found.boxes, frame.size)
-    if _has_masks(found):
+    if found.has_masks:
         found = _regridded(found, (boxes != found.boxes).any(1), boxes)
     return found.with_values(boxes=boxes)
-
-
-def _has_masks(found: Detections) -> bool:
-    return "masks" in found.fields and found.fields["masks"].kind is Kind.AVERAGED
 
 
 def _regridded(found: Detections, rows: Array, boxes: Array) -> Detections:
     """With the masks of these rows on grids that span other boxes."""
     masks = found.masks.copy()
     masks[rows] = regrid(masks[rows], found.boxes[rows], boxes[rows])
-    return found.with_values(masks=masks)
+    return found.with_masks(masks)

@@ -4,16 +4,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.boxes import Array, centre, extent, size_of
-from ..core.detections import Detections, Kind, located, visible_points
-from .flow import GreyFrame, opencv, places_in, sample
+from ...core.boxes import Array, centre, extent
+from ...core.detections import Detections, Kind, located, visible_points
+from .flow import places_in, sample
+from .image import FrameImage
+from .opencv import opencv
 
 #: The trust under which the flow has lost a box, so that a guess is better.
 LOST = 0.2
 
 _SIDE = 4  # a box is followed by a square grid of points, this many on each side
 _INNER = 0.7  # the share of the box's width and height that the grid spans
-_WINDOW, _LEVELS = 8, 3  # of the Lucas-Kanade method, in pixels of `GreyFrame.grey` and halvings
+_WINDOW, _LEVELS = 8, 3  # of the Lucas-Kanade method, in pixels of `FrameImage.grey` and halvings
 _ROUND_TRIP = 1.0  # in those pixels, how far a point may end from its start, there and back
 _CROP = 64  # the side in pixels to which a box is scaled, for the dense flow inside it
 
@@ -37,8 +39,8 @@ class Carried(NamedTuple):
 
 def carry(
     found: Detections,
-    start: GreyFrame,
-    end: GreyFrame,
+    start: FrameImage,
+    end: FrameImage,
     guesses: Array | None = None,
     followed: Array | None = None,
 ) -> Carried:
@@ -71,7 +73,7 @@ def carry(
 
 
 def bent_masks(
-    found: Detections, moved: Detections, rows: Array, start: GreyFrame, end: GreyFrame
+    found: Detections, moved: Detections, rows: Array, start: FrameImage, end: FrameImage
 ) -> Array:
     """The masks of `moved`, which `carry` made of `found`, with these rows bent as limbs move.
 
@@ -87,16 +89,12 @@ def bent_masks(
     return masks
 
 
-def _crop(frame: GreyFrame, box: Array) -> Array:
-    cv2, (left, top, right, bottom) = opencv(), box * np.tile(_scale(frame), 2)
+def _crop(frame: FrameImage, box: Array) -> Array:
+    cv2, (left, top, right, bottom) = opencv(), box * np.tile(frame.grey_scale, 2)
     across, down = (right - left) / _CROP, (bottom - top) / _CROP
     source = np.array([[across, 0, left + (across - 1) / 2], [0, down, top + (down - 1) / 2]])
     flags, border = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, cv2.BORDER_REPLICATE
     return cv2.warpAffine(frame.grey, source, (_CROP, _CROP), flags=flags, borderMode=border)
-
-
-def _scale(frame: GreyFrame) -> Array:
-    return np.divide(size_of(frame.grey), frame.size)
 
 
 def shifted(found: Detections, shifts: Array) -> Detections:
@@ -114,9 +112,9 @@ def points_in(boxes: Array) -> Array:
     return centre(boxes)[:, None] + extent(boxes)[:, None] * _GRID
 
 
-def follow(points: Array, start: GreyFrame, end: GreyFrame) -> Array:
+def follow(points: Array, start: FrameImage, end: FrameImage) -> Array:
     """How far each of `(..., 2)` points moves, or NaN where the flow disagrees with itself."""
-    cv2, scale = opencv(), _scale(start)
+    cv2, scale = opencv(), start.grey_scale
     moves = np.full(points.shape, np.nan)
     inside = ((points >= 0) & (points <= start.size)).all(-1)
     if start.size != end.size or not inside.any():

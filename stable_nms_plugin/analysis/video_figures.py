@@ -30,7 +30,7 @@ def against_input(
 def against_labelled_masks(
     frames: Sequence[Frame], confidence: float | None, any_class: bool
 ) -> Steadying:
-    has_masks = any("masks" in frame.detections.fields for frame in frames)
+    has_masks = any(frame.detections.has_masks for frame in frames)
     if not has_masks or frames[0].truth is None:
         return {}
     return {**mask_accuracy(frames, confidence, any_class)}

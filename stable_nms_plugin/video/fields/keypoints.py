@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.boxes import Array, area
-from ..core.detections import Detections, located, visible_points
-from .clock import Clock
-from .filtering import JUMP, FilterBank, Filtered, Measured, smooth
-from .keys import rows_of
+from ...core.boxes import Array, area
+from ...core.detections import Detections, located, visible_points
+from ..clock import Clock
+from ..keys import rows_of
+from ..tracking.kalman import JUMP, FilterBank, Filtered, Measured, smooth
 
 #: How far a point can be moved from its detection. All lengths here are in box sizes.
 FURTHEST = 0.04

@@ -6,11 +6,12 @@ from itertools import islice
 
 import numpy as np
 
-from ..core.boxes import Array, extent
-from ..core.detections import Detections, Kind
-from ..core.masks import BITMAPS, Patch, mask_bounds, regrid, union
-from .flow import GreyFrame
-from .voting import LEAST_SCORE, REACH, Neighbour, vote
+from ...core.boxes import Array, extent
+from ...core.detections import Detections
+from ...core.masks import BITMAPS, Patch, mask_bounds, regrid, union
+from ..pixels.flow import dense_flow
+from ..pixels.image import FrameImage
+from .mask_vote import LEAST_SCORE, REACH, Neighbour, vote
 
 #: The largest share of a mask that a steadied box may cut off at one edge. The box gives way.
 SLIVER = 0.01
@@ -18,7 +19,7 @@ _HELD = 0.3  # the weight of a missed object's last mask, where a detected one h
 
 
 class _Frame:
-    def __init__(self, found: Detections, keys: Array, image: GreyFrame | None) -> None:
+    def __init__(self, found: Detections, keys: Array, image: FrameImage | None) -> None:
         self.image, self._found = image, found
         self.rows = {key: row for row, key in enumerate(keys.tolist())} if _has_masks(found) else {}
         self._masks: dict[int, Patch | None] = {}
@@ -41,7 +42,7 @@ class MaskKeeper:
         self._past: deque[_Frame] = deque(maxlen=REACH)
         self._waiting: deque[_Frame] = deque()
 
-    def add(self, found: Detections, keys: Array, image: GreyFrame | None) -> None:
+    def add(self, found: Detections, keys: Array, image: FrameImage | None) -> None:
         self._waiting.append(_Frame(found, keys, image))
 
     def skip(self) -> None:
@@ -56,7 +57,7 @@ class MaskKeeper:
         now = self._waiting.popleft()
         votes = now.image is not None and self._share > 0 and _has_masks(shown)
         rows = np.flatnonzero(shown.scores >= LEAST_SCORE).tolist() if votes else []
-        if _has_grids(shown) and len(shown):
+        if shown.has_masks and len(shown):
             masks, spans = shown.masks.astype(np.float32), shown.boxes.copy()
             for row in rows:  # the neighbours may add to a mask, as far as either box reaches
                 span = union(spans[row], boxes[row])
@@ -67,7 +68,7 @@ class MaskKeeper:
             needed = union(boxes, mask_bounds(masks, spans, SLIVER))
             boxes = np.where(detected[:, None], needed, boxes)
             masks = regrid(masks, spans, boxes).astype(np.result_type(shown.masks, np.float16))
-            shown = shown.with_values(masks=masks)
+            shown = shown.with_masks(masks)
         else:
             for row in rows:
                 if (bitmap := _mask_of(shown, row)) is not None:
@@ -94,21 +95,18 @@ def _neighbours(now: _Frame, side: Iterable[_Frame], key: int) -> list[Neighbour
     while masks and masks[-1] is None:
         masks.pop()
     return [
-        Neighbour(a.flow_to(b), mask) for a, b, mask in zip(images, images[1:], masks) if a and b
+        Neighbour(dense_flow(a, b), mask)
+        for a, b, mask in zip(images, images[1:], masks)
+        if a and b
     ]
 
 
-def _has_grids(found: Detections) -> bool:
-    field = found.fields.get("masks")
-    return field is not None and field.kind is Kind.AVERAGED and field.values.ndim == 3
-
-
 def _has_masks(found: Detections) -> bool:
-    return _has_grids(found) or BITMAPS in found.fields
+    return found.has_masks or BITMAPS in found.fields
 
 
 def _mask_of(found: Detections, row: int) -> Patch | None:
-    if not _has_grids(found):
+    if not found.has_masks:
         return found.fields[BITMAPS].values[row]
     return None if np.isnan(found.masks[row, 0, 0]) else Patch(found.masks[row], found.boxes[row])
 

@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.boxes import Array
-from ..core.detections import Detections
-from ..core.frames import DEFAULT_RATE
-from .camera import is_cut, shake, sudden_shift
-from .filtering import FilterBank, Filtered, Measured
-from .linking import LEAPT, OVERLAPPED, Links, link, link_leftovers, linked_shares
-from .objects import Roster
-from .parameters import Parameters
+from ...core.boxes import Array
+from ...core.detections import Detections
+from ...core.frames import DEFAULT_RATE
+from ..parameters import Parameters
+from .association import LEAPT, OVERLAPPED, Links, link, link_leftovers, linked_shares
+from .box_camera import is_cut, shake, sudden_shift
+from .kalman import FilterBank, Filtered, Measured
+from .tracks import Roster
 
 
 class Step(NamedTuple):

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.boxes import Array
-from ..core.detections import Detections
-from ..core.jit import inner, kernel
-from .parameters import Parameters
+from ...core.boxes import Array
+from ...core.detections import Detections
+from ...core.jit import inner, kernel
+from ..parameters import Parameters
 
 IN_THE_OPEN, HIDDEN, REPLACED = range(3)  # how the detections cover an object
 OVERLAPPED, LEAPT, RESIZED = range(3)  # how a detection continues its object

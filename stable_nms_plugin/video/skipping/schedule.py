@@ -4,13 +4,15 @@ from typing import Literal
 
 import numpy as np
 
-from ..core.boxes import Array, Size, area, extent, size_of
-from ..core.detections import Detections
-from ..core.frames import Frame
-from ..core.overlap import overlaps
-from .carrying import follow, median_move, points_in, shifted
-from .cuts import CutFinder
-from .flow import GreyFrame, opencv, places_in
+from ...core.boxes import Array, Size, area, extent, size_of
+from ...core.detections import Detections
+from ...core.frames import Frame
+from ...core.overlap import overlaps
+from ..pixels.cuts import CutFinder
+from ..pixels.flow import places_in
+from ..pixels.image import FrameImage
+from ..pixels.opencv import opencv
+from ..pixels.propagation import follow, median_move, points_in, shifted
 
 Every = int | Literal["auto"]
 
@@ -28,7 +30,7 @@ _WRONG = 0.5  # the error in IoU or score that counts as much as all points disa
 _SURE = 0.6  # the score from which a box is not weak
 _MOVING = 0.01  # box sizes in a frame
 
-_REDUCTION = 4  # of `GreyFrame.grey`, in the search for new motion
+_REDUCTION = 4  # of `FrameImage.grey`, in the search for new motion
 _CAMERA_GRID = (6, 8)  # the rows and columns of points that show how the camera moves
 _CHANGED = 15  # grey levels
 _MARGIN = 0.1  # box sizes round a box, in which motion belongs to it
@@ -54,7 +56,7 @@ class Schedule:
         self._wanted_at: float | None = None  # the time of the last frame that was wanted
         self._skipped = 0
 
-    def wants(self, frame: Frame, image: GreyFrame | None) -> bool:
+    def wants(self, frame: Frame, image: FrameImage | None) -> bool:
         if self._every == 1:
             return True
         if self._cut_finder.is_cut(image):
@@ -81,7 +83,7 @@ class _Watch:
     """Follows the last detections through a shot, and notices when they are out of date."""
 
     def __init__(self) -> None:
-        self._image: GreyFrame | None = None
+        self._image: FrameImage | None = None
         self._found = Detections.none()
         self._doubt = self._error = 0.0
         self._motion = self._known_motion = 0.0  # outside the boxes, as shares of the picture
@@ -97,7 +99,7 @@ class _Watch:
         self._error = _mean_over(both, (1 - best) * (both.scores >= _NOTICED))
         self._found, self._doubt, self._known_motion = found, 0.0, self._motion
 
-    def is_lost(self, image: GreyFrame | None) -> bool:
+    def is_lost(self, image: FrameImage | None) -> bool:
         """Go on to the next frame, and say whether it needs the detector."""
         last, self._image = self._image, image
         if last is None or image is None or last.size != image.size:
@@ -135,7 +137,7 @@ def _share_outside(moving: Array, boxes: Array, size: Size) -> float:
     return float(outside.mean())
 
 
-def _moving(last: GreyFrame, image: GreyFrame, places: Array, moves: Array) -> Array:
+def _moving(last: FrameImage, image: FrameImage, places: Array, moves: Array) -> Array:
     """A coarse map of what has changed, apart from the camera's move that these places show."""
     cv2, known = opencv(), np.isfinite(moves[:, 0])
     size = [side // _REDUCTION for side in size_of(image.grey)]

@@ -8,8 +8,9 @@ import math
 
 import numpy as np
 
-from ..core.boxes import Array, Size
-from .flow import GreyFrame, has_opencv, opencv
+from ...core.boxes import Array, Size
+from .image import FrameImage
+from .opencv import has_opencv, opencv
 
 _WIDTH, _HEIGHT, _PATCH = 128, 80, 8  # of a thumbnail, in pixels
 _BLANK = 3.0  # a picture whose grey levels have a smaller standard deviation shows nothing
@@ -33,7 +34,7 @@ class CutFinder:
         self._last: tuple[Array, Size] | None = None
         self._unrest = _JUMP
 
-    def is_cut(self, frame: GreyFrame | None) -> bool:
+    def is_cut(self, frame: FrameImage | None) -> bool:
         """Whether this frame starts a new shot. The first frame of a video does not.
 
         The answer is kept in `frame.cut`, and one that is already there is believed. Without
@@ -47,7 +48,7 @@ class CutFinder:
             self._last = None
         return frame.cut
 
-    def _look(self, frame: GreyFrame) -> bool:
+    def _look(self, frame: FrameImage) -> bool:
         cv2 = opencv()
         new = cv2.resize(frame.grey, (_WIDTH, _HEIGHT), interpolation=cv2.INTER_AREA)
         if new.std() < _BLANK:  # the pictures before and after a black or white one are compared

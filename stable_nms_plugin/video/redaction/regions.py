@@ -12,11 +12,12 @@ from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from ..core.boxes import Array, area, centre, clip_to
-from ..core.detections import Detections
-from ..core.frames import Frame, Rows
-from .carrying import carry
-from .flow import GreyFrame, opencv
+from ...core.boxes import Array, area, centre, clip_to
+from ...core.detections import Detections
+from ...core.frames import Frame, Rows
+from ..pixels.image import FrameImage
+from ..pixels.opencv import opencv
+from ..pixels.propagation import carry
 
 Item = TypeVar("Item")
 
@@ -64,12 +65,10 @@ class _Carried(Rows):
         zeros = np.zeros(len(found))
         sightings = (found.scores >= _SURE).astype(int)
         boxes = found.boxes.astype(float)
-        masks = np.fromiter(
-            found.masks if "masks" in found.fields else repeat(None), object, len(found)
-        )
+        masks = np.fromiter(found.masks if found.has_masks else repeat(None), object, len(found))
         return cls(boxes, masks, sightings, zeros + time, zeros, _MARGIN * _size(boxes))
 
-    def moved(self, start: GreyFrame, end: GreyFrame) -> "_Carried":
+    def moved(self, start: FrameImage, end: FrameImage) -> "_Carried":
         """The boxes in the neighbouring frame, without those that have left the picture."""
         if not len(self):
             return self
@@ -95,7 +94,7 @@ class _Carried(Rows):
 class _Waiting(Generic[Item]):
     item: Item
     time: float
-    image: GreyFrame
+    image: FrameImage
     found: _Carried
     covers: list[Cover]
 
@@ -115,7 +114,7 @@ class Covering(Generic[Item]):
         self._carried = _Carried.of(Detections.none(), 0)
 
     def add(
-        self, item: Item, frame: Frame, raw: Detections, image: GreyFrame
+        self, item: Item, frame: Frame, raw: Detections, image: FrameImage
     ) -> list[tuple[Item, Covered]]:
         time = frame.seconds
         found, steady = (_Carried.of(self._usable(one), time) for one in (raw, frame.detections))

@@ -5,15 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.boxes import Array, centre
-from ..core.detections import Detections, Field, Kind
-from ..core.errors import InputError
-from ..core.masks import BITMAPS
-from .carrying import shifted
-from .flow import GreyFrame
-from .keys import rows_of
+from ...core.boxes import Array, centre
+from ...core.detections import Detections, Field, Kind
+from ...core.errors import InputError
+from ...core.masks import BITMAPS
+from ..keys import rows_of
+from ..pixels.image import FrameImage
+from ..pixels.propagation import shifted
+from .keypoints import PointFilter
 from .masks import MaskKeeper
-from .points import PointFilter
 
 _NEW_SHARE = 0.6  # of an averaged field. It is over a half, so that the field does not lag.
 _PATIENCE = 30  # frames for which the values of an object that is not shown are kept
@@ -53,7 +53,7 @@ class FieldKeeper:
                 )
 
     def add(
-        self, found: Detections, keys: Array, time: float | None, image: GreyFrame | None
+        self, found: Detections, keys: Array, time: float | None, image: FrameImage | None
     ) -> None:
         if len(found):
             layouts = {name: _layout(field) for name, field in found.fields.items()}
@@ -97,7 +97,7 @@ class FieldKeeper:
         for name, field in found.fields.items() if len(rows) else ():
             if field.kind is Kind.POINTS:
                 changes[name] = points[name]
-            elif field.kind is Kind.AVERAGED and name != "masks":
+            elif field.kind is Kind.AVERAGED:
                 changes[name] = self._blend(name, field.values, keys)
         return found.with_values(**changes)
 

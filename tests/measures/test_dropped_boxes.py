@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from stable_nms_plugin.measures import Detections, Frame
-from stable_nms_plugin.measures.hiding import BaselineTracks
+from stable_nms_plugin.measures.dropped_boxes import BaselineTracks
 
 PERSON, FLASH, ELSEWHERE = [0, 0, 50, 100], [200, 0, 250, 100], [400, 0, 450, 100]
 

@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.boxes import Array
-from ..core.frames import DEFAULT_RATE
-from ..core.jit import kernel
-from .parameters import MOTIONS, PARAMETERS, Parameters
+from ...core.boxes import Array
+from ...core.frames import DEFAULT_RATE
+from ...core.jit import kernel
+from ..parameters import MOTIONS, PARAMETERS, Parameters
 
 JUMP = PARAMETERS.jump
 _MODELS = len(MOTIONS)

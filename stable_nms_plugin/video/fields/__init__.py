@@ -1,0 +1,1 @@
+"""The masks, keypoints and other fields of the boxes that are shown."""

@@ -1,0 +1,1 @@
+"""What the pixels tell: the camera's motion, cuts, optical flow and unchanged patches."""

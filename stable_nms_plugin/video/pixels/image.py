@@ -1,0 +1,84 @@
+"""A frame's pixels, with the small grey copies that all who look at them share."""
+
+from __future__ import annotations
+
+import logging
+from functools import cache, cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ...core.boxes import Array, size_of
+from ...core.errors import InputError
+from ...core.tensors import as_array
+from .opencv import OPENCV_REMEDY, has_opencv, opencv
+
+_LONGEST_SIDE, _SHORTEST_SIDE = 480, 64  # OpenCV's dense flow fails on a very narrow picture
+_SMALL_SIDE = 240
+
+
+class FrameImage:
+    """One frame. Each copy of it is made only once.
+
+    Attributes:
+        pixels: The frame as it was given, RGB or grey.
+        size: Its width and height, in the unit of the boxes.
+    """
+
+    def __init__(self, pixels: Array) -> None:
+        self.pixels, self.size = pixels, size_of(pixels)
+        self.cut: bool | None = None
+
+    @cached_property
+    def grey(self) -> Array:
+        """The frame in grey, reduced if it is large."""
+        cv2, pixels = opencv(), self.pixels
+        grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY) if pixels.ndim > 2 else pixels
+        return _reduced(grey, _LONGEST_SIDE)
+
+    @cached_property
+    def small(self) -> Array:
+        """A smaller grey copy."""
+        return _reduced(self.grey, _SMALL_SIDE)
+
+    @cached_property
+    def grey_scale(self) -> Array:
+        """What a place's x and y are multiplied by to give its place in `grey`."""
+        return np.divide(size_of(self.grey), self.size)
+
+
+def usable_frame(image: ArrayLike | FrameImage, size: Array | None) -> FrameImage | None:
+    """The caller's image, or None without OpenCV. `size` is its size in the unit of the boxes."""
+    if not isinstance(image, FrameImage):
+        pixels = as_array(image)
+        if (
+            pixels.dtype != np.uint8
+            or pixels.ndim < 2
+            or pixels.shape[2:] not in [(), (1,), (3,)]
+            or not pixels.size
+        ):
+            raise InputError(
+                "image must be an array of uint8, (height, width, 3) for RGB or (height, width) for"
+                f" grey; got shape {pixels.shape} and type {pixels.dtype}"
+            )
+        image = FrameImage(pixels[..., 0] if pixels.shape[2:] == (1,) else pixels)
+        if size is not None:
+            image.size = tuple(size.tolist())
+    return image if _can_see() else None
+
+
+@cache
+def _can_see() -> bool:
+    if not has_opencv():
+        logging.getLogger(__name__).warning(
+            "OpenCV is missing, so masks are not steadied, and cuts are not looked for in the"
+            " pixels. To use them, %s.",
+            OPENCV_REMEDY,
+        )
+    return has_opencv()
+
+
+def _reduced(grey: Array, longest: int) -> Array:
+    cv2, scale = opencv(), min(longest / max(grey.shape), 1)
+    size = [max(round(side * scale), _SHORTEST_SIDE) for side in size_of(grey)]
+    return cv2.resize(grey, size, interpolation=cv2.INTER_AREA)

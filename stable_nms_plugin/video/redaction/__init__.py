@@ -1,0 +1,1 @@
+"""Which parts of each frame `--blur` hides."""

@@ -1,0 +1,1 @@
+"""Running the detector on fewer frames, and filling in the others."""
