@@ -134,22 +134,23 @@ class Detections:
     @property
     def points(self) -> Array | None:
         """The first field of points, whether it is called landmarks, keypoints or otherwise."""
-        return self.get(self._name_of(Kind.POINTS))
+        return self.get(self.name_of(Kind.POINTS))
 
     @property
     def masks(self) -> Array:
         """The first field of masks, whatever its name. Ask `has_masks` first."""
-        return self.__getattr__(self._name_of(Kind.MASK) or "masks")
+        return self.__getattr__(self.name_of(Kind.MASK) or "masks")
 
     @property
     def has_masks(self) -> bool:
-        return bool(self._name_of(Kind.MASK))
+        return bool(self.name_of(Kind.MASK))
 
     def with_masks(self, masks: Array | None) -> Detections:
         """A copy in which the masks are replaced, or with None removed."""
-        return self.with_values(**{self._name_of(Kind.MASK) or "masks": masks})
+        return self.with_values(**{self.name_of(Kind.MASK) or "masks": masks})
 
-    def _name_of(self, kind: Kind) -> str:
+    def name_of(self, kind: Kind) -> str:
+        """The name of the first field of this kind, which is empty if there is none."""
         return next((name for name, field in self.fields.items() if field.kind is kind), "")
 
     def get(self, name: str) -> Array | None:

@@ -9,8 +9,8 @@ from ..core.detections import Detections
 from ..core.errors import InputError
 from ..core.frames import Frame
 from .options import StabilizerOptions
-from .pixels.cuts import CutFinder
 from .pixels.image import FrameImage
+from .pixels.scene import Scene
 from .skipping.interpolation import Filler
 from .skipping.schedule import Every
 from .stabilizer import VideoStabilizer
@@ -36,7 +36,7 @@ class Driver(Generic[Item]):
 
     def __init__(self, options: StabilizerOptions | None, every: Every = 1) -> None:
         self._stabilizer = None if options is None else VideoStabilizer(**options)
-        self._every, self._cut_finder, self._filler = every, CutFinder(), Filler()
+        self._every, self._scene, self._filler = every, Scene(), Filler()
         self._items: deque[tuple[Item, bool]] = deque()  # each with whether it was skipped
         self._unfilled: list[tuple[Frame, FrameImage | None]] = []
         self._last: Frame | None = None
@@ -56,7 +56,7 @@ class Driver(Generic[Item]):
             raise InputError(f"frame {frame.index} of video {frame.sequence} arrived out of order")
         self._last = frame
         self._items.append((item, skipped))
-        if cut := self._cut_finder.is_cut(image):
+        if cut := self._scene.look(image):
             ready += self._steady_skipped(self._filler.finish())
         if skipped:
             self._filler.skip(frame, image)
@@ -71,7 +71,7 @@ class Driver(Generic[Item]):
         if self._stabilizer:
             ready += map(self._with_item, self._stabilizer.flush())
             self._stabilizer.reset()
-        self._last, self._cut_finder = None, CutFinder()
+        self._last, self._scene = None, Scene()
         return ready
 
     def _steady_skipped(self, filled: list[Detections]) -> list[tuple[Item, Detections]]:

@@ -12,8 +12,8 @@ from numpy.typing import ArrayLike
 from ..core.boxes import Array
 from ..core.detections import Detections
 from .fields.keeper import FieldKeeper
-from .pixels.cuts import CutFinder
 from .pixels.image import FrameImage, usable_frame
+from .pixels.scene import Scene
 from .timeline import Timeline
 
 
@@ -31,7 +31,7 @@ class Shots:
 
     def __init__(self, timeline: Callable[[int], Timeline], strength: float) -> None:
         self._timeline, self._strength = timeline, strength
-        self._cuts, self._next_id = CutFinder(), 0
+        self._scene, self._next_id = Scene(), 0
         self._shot = self._new_shot()
         self._waiting: deque[_Shot] = deque()  # the shot of each frame
 
@@ -47,9 +47,9 @@ class Shots:
             found = found.with_values(ids=None)
         self._shot.fields.check(found)
         frame = None if image is None else usable_frame(image, size)
-        if self._cuts.is_cut(frame):
+        if self._scene.look(frame):
             self._shot = self._new_shot()
-        keys = self._shot.timeline.add(found.with_fields({}), ids, size, time)
+        keys = self._shot.timeline.add(found.with_fields({}), ids, size, time, frame)
         self._next_id = int(keys.max(initial=self._next_id - 1)) + 1
         self._shot.fields.add(found, keys, time, frame)
         self._waiting.append(self._shot)

@@ -11,9 +11,12 @@ from ..core.detections import Detections, Field, Kind
 from ..core.errors import InputError
 from ..core.jit import kernel
 from .clock import Clock
+from .output.locks import Later, with_hindsight
 from .output.scores import OUTLOOK, look_ahead
 from .output.visibility import Display
 from .parameters import PARAMETERS, Parameters
+from .pixels.image import FrameImage
+from .tracking.changes import Changes
 from .tracking.kalman import smooth
 from .tracking.tracker import Step, Tracker
 
@@ -22,6 +25,15 @@ class _Waiting(NamedTuple):
     step: Step
     indices: Array  # the input row of each object's detection, or -1
     size: Array | None
+
+
+class Steadied(NamedTuple):
+    """One frame's boxes, with the fields `ids`, `indices` and, if it had pixels, `still`."""
+
+    found: Detections
+    keys: Array
+    changes: Changes | None  # in the patch of each
+    dormant_keys: Array  # of still objects that are out of sight
 
 
 class Timeline:
@@ -41,12 +53,17 @@ class Timeline:
         self._clock, self._given_ids = Clock(), False
 
     def add(
-        self, found: Detections, ids: Array | None, size: Array | None, time: float | None
+        self,
+        found: Detections,
+        ids: Array | None,
+        size: Array | None,
+        time: float | None,
+        image: FrameImage | None = None,
     ) -> Array:
         """Returns the key of each row's object, or -1 for a row that is dropped.
 
         `found` has float64 boxes and scores, and int64 labels, which nobody else changes. Keys
-        count up from `first_id`, and the results have them in the field `keys`.
+        count up from `first_id`, and the results have them too.
         """
         keys = np.full(len(found), -1)
         sound = np.empty_like(keys)
@@ -55,14 +72,14 @@ class Timeline:
         if count < len(keys):
             sound = sound[:count]
             found, ids = found[sound], None if ids is None else ids[sound]
-        step = self._tracker.step(found, ids, self._clock.advance(time))
+        step = self._tracker.step(found, ids, self._clock.advance(time), image)
         indices = np.full(len(step.objects), -1)
         indices[:count], keys[sound] = sound, step.objects["key"][:count]
         self._waiting.append(_Waiting(step, indices, size))
         self._given_ids |= ids is not None and bool((ids >= 0).any())
         return keys
 
-    def pop(self) -> Detections:
+    def pop(self) -> Steadied:
         step, indices, size = self._waiting.popleft()
         objects, later = step.objects, [frame.step for frame in self._waiting]
         outlook, rows = np.zeros(len(objects), OUTLOOK), _follow(step, later)
@@ -71,14 +88,41 @@ class Timeline:
             look_ahead(outlook, objects, frame.objects, own)
         estimates = smooth(step.boxes, [frame.boxes for frame in later[: len(rows)]], rows)
         seconds_ahead = sum(frame.seconds for frame in later)
-        shown, boxes, scores = self._display.show(step, estimates, outlook, seconds_ahead, size)
+        locks = step.locks and with_hindsight(
+            step.locks, outlook["label"], [*map(Later, later, rows)]
+        )
+        shown, boxes, scores = self._display.show(
+            step, locks, estimates, outlook, seconds_ahead, size
+        )
 
         ids = objects["id"]
+        if locks:
+            ids, is_single = _recognised(objects, later, rows)
+            boxes, scores, shown = (column[is_single[shown]] for column in (boxes, scores, shown))
         if self._given_ids:  # ours could collide with the tracker's
             ids = np.where(objects["tracked"], ids, -1)
-        columns = {"ids": ids, "keys": objects["key"], "indices": indices}
+        columns = {"ids": ids, "indices": indices} | ({"still": locks.still} if locks else {})
         fields = {name: Field(column[shown], Kind.LEADER) for name, column in columns.items()}
-        return Detections(boxes, scores, outlook["label"][shown], fields=fields)
+        found = Detections(boxes, scores, outlook["label"][shown], fields=fields)
+        keys, changes = objects["key"], locks and locks.changes.rows(shown)
+        return Steadied(found, keys[shown], changes, keys[locks.dormant] if locks else keys[:0])
+
+
+def _recognised(objects: Array, later: list[Step], rows: list[Array]) -> tuple[Array, Array]:
+    """Each object's id, as far as later frames know it, and which objects are no leftovers.
+
+    A leftover is a missed track whose identity a new one takes over.
+    """
+    ids, is_single = objects["id"].copy(), ~objects["succeeded"] | (objects["unseen"] == 0)
+    for step, own in zip(later, rows):
+        known = np.flatnonzero(own >= 0)
+        then = step.objects[own[known]]
+        is_heir = (then["id"] != ids[known]) & ~then["succeeded"] & ~then["tracked"]
+        for row, number in zip(known[is_heir], then["id"][is_heir]):
+            if objects["unseen"][row] == 0:
+                is_single &= (ids != number) | (objects["unseen"] == 0)
+                ids[ids == number], ids[row] = ids[row], number
+    return ids, is_single
 
 
 def _follow(first: Step, later: list[Step]) -> list[Array]:

@@ -4,7 +4,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from stable_nms_plugin.core.boxes import area
 from stable_nms_plugin.core.detections import Detections
-from stable_nms_plugin.video.fields.keypoints import FURTHEST
 from tests.video.test_stabilizer import BOXES, SCENE, SCORES, noisy_walk, play
 
 

@@ -41,7 +41,7 @@ def steadied(video: Video, delay: int, parameters: Parameters) -> Video:
             exact = Detections(found.boxes.astype(float), found.scores.astype(float))
             timeline.add(exact, None, None, video[number].time)
         if number >= delay:
-            results.append(video[number - delay].with_detections(timeline.pop()))
+            results.append(video[number - delay].with_detections(timeline.pop().found))
     return results
 
 

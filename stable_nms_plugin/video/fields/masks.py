@@ -2,20 +2,25 @@
 
 from collections import deque
 from collections.abc import Iterable
+from copy import copy
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
 from ...core.boxes import Array, extent
-from ...core.detections import Detections
+from ...core.detections import Detections, Kind
 from ...core.masks import BITMAPS, Patch, mask_bounds, regrid, union
+from ..pixels.camera import NO_MOTION, camera_motion, move_boxes
 from ..pixels.flow import dense_flow
-from ..pixels.image import FrameImage
+from ..pixels.image import CameraPose, FrameImage
+from ..timeline import Steadied
 from .mask_vote import LEAST_SCORE, REACH, Neighbour, vote
 
 #: The largest share of a mask that a steadied box may cut off at one edge. The box gives way.
 SLIVER = 0.01
-_HELD = 0.3  # the weight of a missed object's last mask, where a detected one has 1
+_SAME_BOX = 0.01  # box sizes by which a locked box may differ from where a moving camera puts it
+_DETECTED, _HELD = 1.5, 0.45  # the weight of an object's own mask, where a neighbour's has up to 1
 
 
 class _Frame:
@@ -34,6 +39,14 @@ class _Frame:
         return self._masks.get(key)
 
 
+class _Locked(NamedTuple):
+    """The mask of a still object as it was last shown."""
+
+    mask: Array | Patch | None
+    box: Array
+    camera: CameraPose | None
+
+
 class MaskKeeper:
     """Frames go in with `add`, and `pop` steadies the masks of the oldest one."""
 
@@ -41,6 +54,7 @@ class MaskKeeper:
         self._share = min(strength, 1.0)
         self._past: deque[_Frame] = deque(maxlen=REACH)
         self._waiting: deque[_Frame] = deque()
+        self._locked: dict[int, _Locked] = {}
 
     def add(self, found: Detections, keys: Array, image: FrameImage | None) -> None:
         self._waiting.append(_Frame(found, keys, image))
@@ -49,38 +63,86 @@ class MaskKeeper:
         """Drop the oldest frame, in a shot that has had no masks."""
         self._waiting.popleft()
 
-    def pop(self, shown: Detections, keys: Array, boxes: Array) -> Detections:
-        """Give `shown` the steadied `boxes`, and steady its masks.
+    def pop(self, shown: Detections, result: Steadied) -> Detections:
+        """Give `shown` the steadied boxes of `result`, and steady its masks.
 
         `shown` has the boxes that its masks span, and the steadied scores.
         """
-        now = self._waiting.popleft()
-        votes = now.image is not None and self._share > 0 and _has_masks(shown)
-        rows = np.flatnonzero(shown.scores >= LEAST_SCORE).tolist() if votes else []
-        if shown.has_masks and len(shown):
-            masks, spans = shown.masks.astype(np.float32), shown.boxes.copy()
-            for row in rows:  # the neighbours may add to a mask, as far as either box reaches
-                span = union(spans[row], boxes[row])
-                own = regrid(masks[row, None], spans[row, None], span[None])[0]
-                if (voted := self._vote(Patch(own, span), keys[row], now)) is not None:
-                    masks[row], spans[row] = voted, span
-            detected = np.array([key in now.rows for key in keys.tolist()], bool)
-            needed = union(boxes, mask_bounds(masks, spans, SLIVER))
-            boxes = np.where(detected[:, None], needed, boxes)
-            masks = regrid(masks, spans, boxes).astype(np.result_type(shown.masks, np.float16))
-            shown = shown.with_masks(masks)
+        now, keys, boxes = self._waiting.popleft(), result.keys, result.found.boxes
+        if not _has_masks(shown) or not len(shown):
+            self._past.appendleft(now)
+            return shown.with_values(boxes=boxes)
+        is_still = self._still_rows(result)
+        kept = self._locked_masks(now, keys, boxes, is_still)
+        votes = (shown.scores >= LEAST_SCORE) & (now.image is not None and self._share > 0)
+        rows = [row for row in np.flatnonzero(votes).tolist() if row not in kept]
+        if shown.has_masks:
+            shown, name = self._with_grids(shown, now, rows, result), shown.name_of(Kind.MASK)
         else:
-            for row in rows:
-                if (bitmap := _mask_of(shown, row)) is not None:
-                    own = _padded(bitmap, boxes[row])
-                    if (voted := self._vote(own, keys[row], now)) is not None:
-                        shown.fields[BITMAPS].values[row] = Patch(voted > 0.5, own.box)
+            shown, name = self._with_bitmaps(shown, now, rows, result), BITMAPS
+        masks = shown.fields[name].values
+        for row, mask in kept.items():
+            masks[row] = mask
+        self._locked = {
+            keys[row]: _Locked(copy(masks[row]), boxes[row], now.image and now.image.camera)
+            for row in np.flatnonzero(is_still)
+        }
         self._past.appendleft(now)
-        return shown.with_values(boxes=boxes)
+        return shown
+
+    def _still_rows(self, result: Steadied) -> Array:
+        """Which objects are still in all of their parts."""
+        if result.changes is None or not self._share:
+            return np.zeros(len(result.keys), bool)
+        return result.found.still & ~result.changes.stirs
+
+    def _locked_masks(
+        self, now: _Frame, keys: Array, boxes: Array, is_still: Array
+    ) -> dict[int, Array | Patch | None]:
+        """By row, the masks that stay as they are. One is made anew if its box has been corrected."""
+        masks = {}
+        for row in np.flatnonzero(is_still).tolist():
+            if (last := self._locked.get(keys[row])) is None:
+                continue
+            motion = camera_motion(last.camera, now.image and now.image.camera)
+            if motion is None or not isinstance(last.mask, np.ndarray):  # a bitmap can't be scaled
+                motion = NO_MOTION
+            tolerance = 0 if motion is NO_MOTION else _SAME_BOX * extent(last.box).min()
+            if np.abs(move_boxes(motion, last.box) - boxes[row]).max() <= tolerance:
+                masks[row] = last.mask
+        return masks
+
+    def _with_grids(
+        self, shown: Detections, now: _Frame, rows: list[int], result: Steadied
+    ) -> Detections:
+        keys, boxes = result.keys, result.found.boxes
+        masks, spans = shown.masks.astype(np.float32), shown.boxes.copy()
+        for row in rows:  # the neighbours may add to a mask, as far as either box reaches
+            span = union(spans[row], boxes[row])
+            own = regrid(masks[row, None], spans[row, None], span[None])[0]
+            if (voted := self._vote(Patch(own, span), keys[row], now)) is not None:
+                masks[row], spans[row] = voted, span
+        gives_way = np.array([key in now.rows for key in keys.tolist()], bool)
+        if result.changes is not None and self._share:
+            gives_way &= ~result.found.still
+        needed = union(boxes, mask_bounds(masks, spans, SLIVER))
+        boxes = np.where(gives_way[:, None], needed, boxes)
+        masks = regrid(masks, spans, boxes).astype(np.result_type(shown.masks, np.float16))
+        return shown.with_masks(masks).with_values(boxes=boxes)
+
+    def _with_bitmaps(
+        self, shown: Detections, now: _Frame, rows: list[int], result: Steadied
+    ) -> Detections:
+        for row in rows:
+            if (bitmap := _mask_of(shown, row)) is not None:
+                own = _padded(bitmap, result.found.boxes[row])
+                if (voted := self._vote(own, result.keys[row], now)) is not None:
+                    shown.fields[BITMAPS].values[row] = Patch(voted > 0.5, own.box)
+        return shown.with_values(boxes=result.found.boxes)
 
     def _vote(self, own: Patch, key: int, now: _Frame) -> Array | None:
         sides = [_neighbours(now, side, key) for side in (self._past, self._waiting)]
-        weight = (1 if key in now.rows else _HELD) / self._share
+        weight = (_DETECTED if key in now.rows else _HELD) / self._share
         return vote(own, weight, sides) if any(sides) else None
 
 

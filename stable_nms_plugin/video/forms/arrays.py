@@ -21,9 +21,9 @@ _FiveValues = namedtuple("_FiveValues", "boxes scores labels landmarks indices")
 class Stabilized(_FiveValues, Generic[Values]):
     """One frame's steadied detections, as the kind of array that was passed in.
 
-    It unpacks into `boxes, scores, labels, landmarks, indices`, and `ids` is an attribute beside
-    them. `indices` gives the input row of each box, or -1 for a box that was held or filled in.
-    `labels` and `landmarks` are None if they were not passed in.
+    It unpacks into `boxes, scores, labels, landmarks, indices`, and `ids` and `still` are attributes
+    beside them. `indices` gives the input row of each box, or -1 for a box that was held or filled in.
+    `labels` and `landmarks` are None if they were not passed in, and `still` without an `image`.
     """
 
     boxes: Values
@@ -32,6 +32,7 @@ class Stabilized(_FiveValues, Generic[Values]):
     landmarks: Values | None
     indices: Values
     ids: Values
+    still: Values | None
 
 
 def read_arrays(
@@ -76,6 +77,7 @@ class _Templates(NamedTuple):
             _beside(steady.indices, self.boxes),
         )
         result.ids = _beside(steady.ids, self.boxes)
+        result.still = _beside(steady.still, self.boxes) if "still" in steady.fields else None
         return result
 
 

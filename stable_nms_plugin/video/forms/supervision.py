@@ -61,6 +61,7 @@ class SupervisionFormat:
             rows[_CORNERS] = [moved if index < 0 else own for index, own, moved in triples]
         if len(steady) and model.class_id is not None and _CLASS_NAME in rows:
             rows[_CLASS_NAME] = self._class_names(steady)
+        data = {key: _column(rows[key], column) for key, column in model.data.items()}
         return replace(
             model,
             xyxy=in_type_of(steady.boxes, model.xyxy),
@@ -72,7 +73,7 @@ class SupervisionFormat:
             else in_type_of(steady.scores, model.confidence),
             class_id=None if model.class_id is None else steady.labels,
             tracker_id=steady.ids,
-            data={key: _column(rows[key], column) for key, column in model.data.items()},
+            data=data | ({"still": steady.still} if "still" in steady.fields else {}),
             metadata=self.given.metadata,
         )
 

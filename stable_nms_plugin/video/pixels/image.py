@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 from functools import cache, cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,17 +18,27 @@ _LONGEST_SIDE, _SHORTEST_SIDE = 480, 64  # OpenCV's dense flow fails on a very n
 _SMALL_SIDE = 240
 
 
+class CameraPose(NamedTuple):
+    """`matrix` maps the scenery into the picture. Poses with one `origin` can be compared."""
+
+    origin: object
+    matrix: Array
+
+
 class FrameImage:
     """One frame. Each copy of it is made only once.
 
     Attributes:
         pixels: The frame as it was given, RGB or grey.
         size: Its width and height, in the unit of the boxes.
+        cut: Whether it is the first frame of a new shot, or None until a `Scene` has looked.
+        camera: Where the camera is, once a `Scene` has looked.
     """
 
     def __init__(self, pixels: Array) -> None:
         self.pixels, self.size = pixels, size_of(pixels)
         self.cut: bool | None = None
+        self.camera: CameraPose | None = None
 
     @cached_property
     def grey(self) -> Array:
@@ -40,6 +51,15 @@ class FrameImage:
     def small(self) -> Array:
         """A smaller grey copy."""
         return _reduced(self.grey, _SMALL_SIDE)
+
+    @cached_property
+    def gradients(self) -> Array:
+        """`grey` with less noise, and its slopes to the right and downwards, as three channels."""
+        cv2 = opencv()
+        smooth = cv2.GaussianBlur(self.grey, (5, 5), 0).astype(np.float32)
+        across = cv2.Sobel(smooth, cv2.CV_32F, 1, 0, ksize=1, scale=0.5)
+        down = cv2.Sobel(smooth, cv2.CV_32F, 0, 1, ksize=1, scale=0.5)
+        return cv2.merge([smooth, across, down])
 
     @cached_property
     def grey_scale(self) -> Array:

@@ -8,11 +8,11 @@ from ...core.boxes import Array, Size, area, extent, size_of
 from ...core.detections import Detections
 from ...core.frames import Frame
 from ...core.overlap import overlaps
-from ..pixels.cuts import CutFinder
 from ..pixels.flow import places_in
 from ..pixels.image import FrameImage
 from ..pixels.opencv import opencv
 from ..pixels.propagation import follow, median_move, points_in, shifted
+from ..pixels.scene import Scene
 
 Every = int | Literal["auto"]
 
@@ -52,14 +52,14 @@ class Schedule:
         if every == "auto":
             opencv()
         self._every, self.needs_results = every, every == "auto"
-        self._cut_finder, self._watch = CutFinder(), _Watch()
+        self._scene, self._watch = Scene(), _Watch()
         self._wanted_at: float | None = None  # the time of the last frame that was wanted
         self._skipped = 0
 
     def wants(self, frame: Frame, image: FrameImage | None) -> bool:
         if self._every == 1:
             return True
-        if self._cut_finder.is_cut(image):
+        if self._scene.look(image):
             self._wanted_at, self._watch = None, _Watch()
         time = frame.seconds
         if self._every == "auto":

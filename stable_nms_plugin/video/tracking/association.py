@@ -10,19 +10,22 @@ from ...core.boxes import Array
 from ...core.detections import Detections
 from ...core.jit import inner, kernel
 from ..parameters import Parameters
+from ..pixels.colours import colour_difference
 
-IN_THE_OPEN, HIDDEN, REPLACED = range(3)  # how the detections cover an object
+# How the detections cover an object. One is outrun if it is fast, and one like it appears elsewhere.
+IN_THE_OPEN, HIDDEN, REPLACED, OUTRUN = range(4)
 OVERLAPPED, LEAPT, RESIZED = range(3)  # how a detection continues its object
 
 # These limits keep the time linear. Only a heap of nearly identical boxes reaches them.
 _ROUNDS, _NEIGHBOURS, _LEFT_OVER = 8, 256, 64
+_BRIEF = 1.5  # steps between two frames. In a longer time, too much else can get to a place.
 _LEAST_SCORE = 1e-30  # lets a score of 0 act as a weight
 
 _CANDIDATE = np.dtype(
     [(name, np.float64) for name in ("left", "top", "right", "bottom", "score", "overlap", "worth")]
-    + [("absence", np.float64)]
+    + [("absence", np.float64), ("least_overlap", np.float64)]
     + [(name, np.int64) for name in ("label", "id", "seen", "unseen")]
-    + [(name, np.int64) for name in ("partner", "choice", "cover", "way")]
+    + [(name, np.int64) for name in ("partner", "choice", "cover", "way", "locked")]
 )
 
 
@@ -37,10 +40,17 @@ class Links(NamedTuple):
     known: int  # the number of objects
 
 
-def link(
-    objects: Array, forecasts: Array, found: Detections, ids: Array | None, parameters: Parameters
-) -> Links:
-    """Link by a tracker's `ids` where there are any, and the rest by overlap, best pairs first."""
+class Sightings(NamedTuple):
+    """A frame's detections, and what else helps to link them."""
+
+    found: Detections
+    ids: Array | None  # a tracker's
+    colours: Array  # of the objects and then of the detections. It is empty without pixels.
+
+
+def link(objects: Array, forecasts: Array, sightings: Sightings, parameters: Parameters) -> Links:
+    """Link by a tracker's ids where there are any, and the rest by overlap, best pairs first."""
+    found, ids, colours = sightings
     known = len(objects)
     candidates, shapes = np.zeros(known + len(found), _CANDIDATE), np.empty((known + len(found), 4))
     columns = found.boxes, found.scores, found.labels
@@ -51,7 +61,7 @@ def link(
         _, first, second = np.intersect1d(objects["id"][old], ids[new], True, return_indices=True)
         pairs = np.stack([old[first], known + new[second]])
         candidates["partner"][pairs], candidates["overlap"][pairs] = pairs[::-1], 1
-    _link(candidates, known, _sweep_order(candidates), parameters.record)
+    _link(candidates, known, colours, _sweep_order(candidates), parameters.record)
     return Links(candidates, shapes, known)
 
 
@@ -80,15 +90,18 @@ def link_leftovers(
     known: int,
     velocities: Array,
     steps: float,
+    span: float,
     parameters: Parameters,
 ) -> int:
     """Link objects that were just lost to new detections that look like them, and count the links.
 
-    Overlap misses two cases: a small object that moves further than its own size, and a box that
-    shrinks to a part of its object or grows back.
+    Overlap misses three cases: a small object that moves further than its own size, one that is hit
+    or bounces, and a box that shrinks to a part of its object or grows back. `span` stands for the
+    picture's size.
     """
     lost, new = np.empty(_LEFT_OVER, np.int64), np.empty(_LEFT_OVER, np.int64)
     lost_count = new_count = count = 0
+    largest = parameters.small * span
     for row in range(len(candidates)):
         own = candidates[row]
         own.choice, own.worth = -1, 0.0
@@ -100,7 +113,8 @@ def link_leftovers(
             new[new_count], new_count = row, new_count + 1
     for old_row in lost[:lost_count]:
         old, a = candidates[old_row], shapes[old_row]
-        travel = steps * math.hypot(velocities[old_row, 0], velocities[old_row, 1])
+        velocity = steps * velocities[old_row, 0], steps * velocities[old_row, 1]
+        travel = math.hypot(velocity[0], velocity[1])
         radius = (
             parameters.leap * math.sqrt(a[2] * a[3])
             if old.seen == 1
@@ -109,7 +123,7 @@ def link_leftovers(
         for new_row in new[:new_count]:
             found, b = candidates[new_row], shapes[new_row]
             scores = min(old.score, found.score) / max(old.score, found.score)
-            if old.label != found.label or min(old.id, found.id) >= 0 or scores < parameters.alike:
+            if old.label != found.label or min(old.id, found.id) >= 0:
                 continue
             width, height = min(a[2], b[2]), min(a[3], b[3])
             sizes = width * height / (max(a[2], b[2]) * max(a[3], b[3]))
@@ -117,9 +131,21 @@ def link_leftovers(
             down = min((a[3] + b[3]) / 2 - abs(a[1] - b[1]), height)
             inside = max(across, 0.0) * max(down, 0.0) / min(a[2] * a[3], b[2] * b[3])
             distance = math.hypot(a[0] - b[0], a[1] - b[1])
-            if inside > parameters.inside and sizes > parameters.least_part:
+            is_alike = scores >= parameters.alike
+            is_ball = steps < _BRIEF and max(b[2], b[3]) < min(
+                parameters.roundness * min(b[2], b[3]), largest
+            )
+            if (
+                is_ball
+                and travel > parameters.fast * width
+                and min(scores, sizes) > parameters.blurred
+            ):
+                old.cover = OUTRUN
+            if is_alike and inside > parameters.inside and sizes > parameters.least_part:
                 way = RESIZED
-            elif distance < radius and sizes > parameters.alike:
+            elif (is_alike and distance < radius and sizes > parameters.alike) or (
+                is_ball and _can_rebound(a, b, velocity, min(scores, sizes), parameters)
+            ):
                 way = LEAPT
             else:
                 continue
@@ -132,6 +158,23 @@ def link_leftovers(
         else:
             found.way = OVERLAPPED
     return count
+
+
+@inner
+def _can_rebound(
+    expected: Array,
+    found: Array,
+    move: tuple[float, float],
+    likeness: float,
+    parameters: Parameters,
+) -> bool:
+    """Whether a ball or the like can have got there in any direction. Its `move` led to `expected`."""
+    distance = math.hypot(found[0] - expected[0] + move[0], found[1] - expected[1] + move[1])
+    side, travel = min(found[2], found[3]), math.hypot(move[0], move[1])
+    is_alike = likeness > (
+        parameters.blurred if travel > parameters.fast * side else parameters.twin
+    )
+    return is_alike and distance < parameters.rebound * (travel + side)
 
 
 def _sweep_order(candidates: Array) -> Array:
@@ -167,6 +210,7 @@ def _describe(
             width, height = math.exp(forecasts[row, 2]), math.exp(forecasts[row, 3])
             own.score, own.label, own.seen, own.unseen = old.score, old.label, old.seen, old.unseen
             own.id, own.absence = old.id if old.tracked else -1, old.absence
+            own.least_overlap, own.locked = old.least_overlap, old.locked
         else:
             width, height = boxes[index, 2] - boxes[index, 0], boxes[index, 3] - boxes[index, 1]
             x, y = boxes[index, 0] + width / 2, boxes[index, 1] + height / 2
@@ -178,7 +222,9 @@ def _describe(
 
 
 @kernel
-def _link(candidates: Array, known: int, order: Array, parameters: Parameters) -> None:
+def _link(
+    candidates: Array, known: int, colours: Array, order: Array, parameters: Parameters
+) -> None:
     """In each round, link the pairs that are each other's best choice, and go on with the rest."""
     count = len(order)
     for _ in range(_ROUNDS):
@@ -207,9 +253,15 @@ def _link(candidates: Array, known: int, order: Array, parameters: Parameters) -
                 if old.label == new.label:
                     needed = parameters.same_object if old.seen > 1 else parameters.speed_unknown
                     needed, worth = needed + parameters.weak_extra * (1 - weaker / old.score), 1.0
-                if overlap <= needed or max(old.partner, new.partner, min(old.id, new.id)) >= 0:
+                is_taken = max(old.partner, new.partner, min(old.id, new.id)) >= 0
+                if is_taken or overlap <= max(needed, old.least_overlap):
                     continue
                 worth *= overlap * overlap * math.sqrt(weaker)
+                if len(colours):
+                    # Colours keep neighbours apart, so a strong object can claim more.
+                    worth *= weaker**parameters.claim * _likeness(
+                        candidates, colours, old_row, new_row, parameters
+                    )
                 worth /= 1 + old.absence / parameters.staleness
                 _offer(candidates, old_row, new_row, worth, overlap)
         remaining = 0
@@ -220,6 +272,22 @@ def _link(candidates: Array, known: int, order: Array, parameters: Parameters) -
             elif own.choice >= 0:
                 order[remaining], remaining = order[place], remaining + 1
         count = remaining
+
+
+@inner
+def _likeness(
+    candidates: Array, colours: Array, old_row: int, new_row: int, parameters: Parameters
+) -> float:
+    """How alike an object and a detection are in their colours, from 0 to 1."""
+    old = candidates[old_row]
+    if old.locked and old.absence == 0:  # its patch shows that it is there
+        return 1.0
+    difference = colour_difference(colours[old_row], colours[new_row])
+    if old.locked or math.isnan(difference):
+        difference = parameters.unknown_colours
+    if old.unseen and difference > parameters.other_colours:
+        return 0.0
+    return 1 / (1 + (difference / parameters.like_colours) ** 2)
 
 
 @inner

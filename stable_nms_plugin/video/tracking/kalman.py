@@ -1,4 +1,4 @@
-"""Kalman filters that tune themselves. They steady the coordinates of boxes and of points.
+"""Kalman filters that tune themselves. They steady the coordinates of boxes.
 
 Each coordinate runs one filter for each of a few motion models, from standing still to moving
 erratically. Their estimates are mixed by how well each model has predicted lately, on this object
@@ -60,6 +60,14 @@ class Filtered(NamedTuple):
         return self.estimates + seconds * DEFAULT_RATE * self.velocities
 
 
+class _VideoErrors(NamedTuple):
+    """How well each model has predicted each coordinate lately, over all objects."""
+
+    sums: Array  # (D, models)
+    weights: Array
+    errors: Array  # their ratio before the present frame
+
+
 class FilterBank:
     """Steadies the same `D` coordinates of every object in a video.
 
@@ -70,36 +78,29 @@ class FilterBank:
 
     def __init__(self, tolerances: Array, calm: float, parameters: Parameters = PARAMETERS) -> None:
         self._floors, self._calm, self._parameters = tolerances**2 + 1e-8, calm, parameters
-        self._error_sums = np.zeros((len(tolerances), _MODELS))
-        self._error_weights = np.full_like(self._error_sums, 1e-8)
+        shape = len(tolerances), _MODELS
+        self._video = _VideoErrors(np.zeros(shape), np.full(shape, 1e-8), np.zeros(shape))
         self.last = self._allocate(0, 1.0)
 
-    def step(
-        self, parents: Array, measured: Measured, shift: Array, seconds: float = 1 / DEFAULT_RATE
-    ) -> Filtered:
+    def step(self, parents: Array, measured: Measured, shifts: Array, seconds: float) -> Filtered:
         """Advance by one frame, which comes `seconds` after the last.
 
-        `parents` gives each object's row in the last frame, or -1 if it is new, and `shift` how far
-        the camera has moved each coordinate.
+        `parents` gives each object's row in the last frame, or -1 if it is new, and `shifts` how far
+        the camera has moved each coordinate of each of the last frame's objects.
         """
-        last, now = self.last, self._allocate(len(parents), seconds * DEFAULT_RATE)
-        video_errors = self._error_sums / self._error_weights
-        _advance(
-            *(
-                now.filters,
-                now.ages,
-                now.steps,
-                now.speed_kept,
-                *last[:4],
-                parents,
-                shift,
-                *measured,
-            ),
-            *(video_errors, self._error_sums, self._error_weights, self._parameters.record),
-        )
-        _mix(now.filters, *now[2:5], measured.confidences, video_errors, self._floors, self._calm)
+        now = self._allocate(len(parents), seconds * DEFAULT_RATE)
+        _advance(now, self.last, parents, shifts, measured, self._video, self._parameters.record)
+        _mix(now, measured.confidences, self._video.errors, self._floors, self._calm)
         self.last = now
         return now
+
+    def rest(self, rows: Array, values: Array) -> None:
+        """Let these objects stand at these coordinates."""
+        filters = self.last.filters
+        self.last.estimates[rows], self.last.velocities[rows] = values, 0.0
+        filters["position"][rows], filters["position_variance"][rows] = values[..., None], 1.0
+        filters["velocity"][rows] = filters["covariance"][rows] = 0.0
+        filters["velocity_variance"][rows] = _FIRST_SPEED
 
     def launch(self, rows: Array, moves: Array) -> None:
         """Give objects that have just started the velocity at which they made these moves."""
@@ -126,8 +127,7 @@ def smooth(first: Filtered, later: Sequence[Filtered], rows: Sequence[Array]) ->
         return first.estimates
     on_position, on_velocity, weights = np.zeros((3, *first.filters.shape))
     for frame, own in zip(reversed(later), reversed(rows)):
-        passed = frame.filters, frame.ages, frame.steps, frame.speed_kept
-        _retreat(on_position, on_velocity, weights, *passed, own)
+        _retreat(on_position, on_velocity, weights, frame, own)
     estimates = np.empty_like(first.estimates)
     _correct(estimates, on_position, on_velocity, weights, first.filters)
     return estimates
@@ -138,13 +138,11 @@ def _retreat(
     on_position: Array,
     on_velocity: Array,
     weights: Array,
-    filters: Array,
-    ages: Array,
-    steps: float,
-    speed_kept: Array,
+    frame: Filtered,
     rows: Array,
 ) -> None:
     """Carry the corrections back through one frame. The models' weights are the latest ones."""
+    filters, ages, steps, speed_kept = frame.filters, frame.ages, frame.steps, frame.speed_kept
     for row in range(len(rows)):
         for axis in range(ages.shape[1]):
             lasts = rows[row] >= 0 and ages[rows[row], axis] > 0
@@ -180,36 +178,31 @@ def _correct(
 
 @kernel
 def _advance(
-    filters: Array,
-    ages: Array,
-    steps: float,
-    speed_kept: Array,
-    last_filters: Array,
-    last_ages: Array,
-    last_estimates: Array,
-    last_velocities: Array,
+    now: Filtered,
+    last: Filtered,
     parents: Array,
-    shift: Array,
-    values: Array,
-    scales: Array,
-    confidences: Array,
-    noises: Array,
-    video_errors: Array,
-    error_sums: Array,
-    error_weights: Array,
+    shifts: Array,
+    measured: Measured,
+    video: _VideoErrors,
     parameters: Parameters,
 ) -> None:
     """Kalman's prediction for every filter, and its correction where there is a measurement."""
+    filters, ages, steps, speed_kept = now.filters, now.ages, now.steps, now.speed_kept
+    last_filters, last_ages, last_estimates, last_velocities = last[:4]
+    values, scales, confidences, noises = measured
+    error_sums, error_weights, video_errors = video
     object_rate = 1 - math.exp(-steps / DEFAULT_RATE / parameters.object_time)
     video_kept = math.exp(-steps / DEFAULT_RATE / parameters.video_time)
-    for axis in range(len(shift)):
+    for axis in range(len(error_sums)):
         for model in range(_MODELS):
+            video_errors[axis, model] = error_sums[axis, model] / error_weights[axis, model]
             error_sums[axis, model] *= video_kept
             error_weights[axis, model] = error_weights[axis, model] * video_kept + 1e-8
     for row in range(len(parents)):
         parent, detected = parents[row], row < len(values)
-        for axis in range(len(shift)):
-            starts, moved = parent < 0, shift[axis]
+        for axis in range(len(error_sums)):
+            starts = parent < 0
+            moved = 0.0 if starts else shifts[parent, axis]
             if detected and not starts:
                 expected = last_estimates[parent, axis] + steps * last_velocities[parent, axis]
                 miss = values[row, axis] - expected
@@ -262,16 +255,10 @@ def _advance(
 
 @kernel
 def _mix(
-    filters: Array,
-    estimates: Array,
-    velocities: Array,
-    errors: Array,
-    confidences: Array,
-    video_errors: Array,
-    floors: Array,
-    calm: float,
+    now: Filtered, confidences: Array, video_errors: Array, floors: Array, calm: float
 ) -> None:
     """Weigh the models of each detected object, and average their positions."""
+    filters, _, estimates, velocities, errors = now[:5]
     for row in range(len(filters)):
         for axis in range(len(floors)):
             total = estimate = velocity = mean_error = 0.0

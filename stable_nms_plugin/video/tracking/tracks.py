@@ -8,7 +8,7 @@ from ...core.boxes import Array
 from ...core.frames import DEFAULT_RATE
 from ...core.jit import inner, kernel
 from ..parameters import Parameters
-from .association import Links
+from .association import IN_THE_OPEN, OUTRUN, Links
 from .kalman import Measured
 
 OBJECT = np.dtype(
@@ -22,10 +22,16 @@ OBJECT = np.dtype(
         ("score", np.float64),  # the running mean
         ("found_score", np.float64),  # of its last detection
         ("seen", np.int64),  # in how many frames it was detected
+        ("confident_frames", np.int64),  # how many of those were confident, in its present spell
+        ("weakness", np.float64),  # for how many seconds it has had only weak detections
         ("unseen", np.int64),  # for how many frames it has not been detected
         ("presence", np.float64),  # the same two in seconds
         ("absence", np.float64),
         ("cover", np.int64),  # how the detections cover it, if it is not detected itself
+        ("least_overlap", np.float64),  # of a link, for a still object that is out of sight
+        ("locked_frames", np.int64),  # in how many frames it was detected while it stood still
+        ("locked", np.bool_),  # whether its pixels show that it stands still
+        ("succeeded", np.bool_),  # whether a new track has taken over its identity
         ("tracked", np.bool_),  # whether the id is a tracker's
         ("confirmed", np.bool_),  # whether it was seen twice, or in the first frame of the video
     ],
@@ -33,6 +39,8 @@ OBJECT = np.dtype(
 )
 
 _LEAST_PATIENCE, _MOST_PATIENCE = 2, 15  # frames
+# A still object's label is that of most of its detections, so it takes this share more to change it.
+_STILL_VOTES, _MOST_VOTES = 0.3, 750
 _SLACK = 1.5  # a score may pass the top of its scale by this factor before the scale is changed
 
 
@@ -46,10 +54,15 @@ class Roster:
     def __init__(self, hold: int, delay: int, first_id: int, parameters: Parameters) -> None:
         self.objects = np.zeros(0, OBJECT)
         # The top of the scores' scale: 1 for probabilities, 100 for percentages, and so on.
-        self._full_score = 1.0
+        self.full_score = 1.0
         self._parameters = parameters
         self._patience = max(hold, min(max(delay, _LEAST_PATIENCE), _MOST_PATIENCE))
         self._next_id, self._started = first_id, False
+
+    @property
+    def strengths(self) -> Array:
+        """Each object's usual score, on a scale from 0 to 1."""
+        return self.objects["score"] / self.full_score
 
     def forget(self) -> None:
         self.objects = self.objects[:0]
@@ -60,9 +73,9 @@ class Roster:
         objects, parents = np.zeros(len(candidates), OBJECT), np.empty(len(candidates), np.int64)
         scales, confidences, noises = np.empty((count, 4)), np.empty(count), np.empty(count)
         measured = Measured(links.shapes[links.known :], scales, confidences, noises)
-        length, self._next_id, self._full_score = _update(
+        length, self._next_id, self.full_score = _update(
             *(objects, parents, *measured, self.objects, candidates, seconds),
-            *(self._next_id, self._patience, self._full_score, self._parameters.record),
+            *(self._next_id, self._patience, self.full_score, self._parameters.record),
         )
         self.objects = objects[:length]
         if not self._started:
@@ -103,8 +116,13 @@ def _update(
         # A detection that is weaker than usual for its object is also less accurate.
         noises[row] = max(own.score / found.score, 1.0) ** 2
         own.score += max(rate, 1 / (own.seen + 1)) * (found.score - own.score)
-        own.found_score, own.confirmed = found.score, own.seen > 0
+        own.found_score, own.confirmed, own.succeeded = found.score, own.seen > 0, False
         own.seen, own.unseen, own.presence, own.absence = own.seen + 1, 0, own.presence + seconds, 0
+        is_confident = found.score >= parameters.recognised * full_score
+        own.weakness = 0.0 if is_confident else own.weakness + seconds
+        own.confident_frames += is_confident
+        own.confident_frames *= own.weakness < parameters.weak_time
+        own.cover = IN_THE_OPEN
         if found.id >= 0:
             own.id, own.tracked = found.id, True
         _vote(objects, row, found.label, min(seconds * DEFAULT_RATE, 1.0), parameters.label_votes)
@@ -117,15 +135,16 @@ def _update(
     for row in range(len(last)):
         old = last[row]
         memory = min(max(2 * old.presence, parameters.least_memory), parameters.memory)
-        if candidates[row].partner < 0 and (
-            old.unseen < patience or old.absence + seconds < memory
-        ):
+        is_remembered = old.unseen < patience or old.absence + seconds < memory or old.locked
+        has_ended = old.succeeded or candidates[row].cover == OUTRUN
+        if candidates[row].partner < 0 and is_remembered and not has_ended:
             objects[length], parents[length] = old, row
             own, length = objects[length], length + 1
             own.unseen, own.absence = own.unseen + 1, own.absence + seconds
             own.cover = candidates[row].cover
             # A frame with no detections at all may be one on which the detector was not run.
-            own.score *= math.exp(-seconds / parameters.staleness) if len(values) else 1.0
+            if len(values) and not own.locked:
+                own.score *= math.exp(-seconds / parameters.staleness)
     return length, next_id, full_score
 
 
@@ -140,5 +159,5 @@ def _vote(objects: Array, row: int, label: int, weight: float, needed: float) ->
         own.doubt_since = own.seen
     own.doubt += weight * min(2 * own.found_score / own.score, 1.0)
     outvoted = own.doubt > weight * (own.doubt_since - 1)  # a young object has little to go by
-    if outvoted or own.doubt > needed:
+    if outvoted or own.doubt > needed + _STILL_VOTES * weight * min(own.locked_frames, _MOST_VOTES):
         own.label, own.label_since, own.doubt = label, 0 if outvoted else own.doubt_since, 0.0
