@@ -7,12 +7,14 @@ from .version import __version__ as __version__
 
 if TYPE_CHECKING:
     from .api.measuring import compare, score, tune
+    from .api.rendering import render
     from .api.results import Results, load_results
     from .api.running import run, steady
     from .api.smoothing import smooth
     from .core.detections import Detections, Field, Kind
     from .core.errors import InputError
     from .engine.run_result import RunResult
+    from .engine.steady_frame import SteadyFrame
     from .nms.operator import multi_nms
     from .video.stabilizer import VideoStabilizer
 
@@ -23,10 +25,12 @@ __all__ = [
     "Kind",
     "Results",
     "RunResult",
+    "SteadyFrame",
     "VideoStabilizer",
     "compare",
     "load_results",
     "multi_nms",
+    "render",
     "run",
     "score",
     "smooth",
@@ -37,6 +41,8 @@ __all__ = [
 # Each is loaded on first use, so that `stable-nms --help` does not wait for numba.
 _MODULES = {
     ".api.measuring": ("compare", "score", "tune"),
+    ".api.rendering": ("render",),
+    ".engine.steady_frame": ("SteadyFrame",),
     ".api.results": ("Results", "load_results"),
     ".api.running": ("run", "steady"),
     ".engine.run_result": ("RunResult",),

@@ -31,11 +31,12 @@ _HOSTS = {
 }
 # The hosts whose files or names stand for the weights too, and how the command line names them.
 _SELF_CONTAINED = {
-    "onnx": r"(?i).*\.onnx(:normalize=.*)?",
+    "onnx": r"(?i).*\.onnx(:normalize=.*)?|(?-i:yunet)",
     "ultralytics": r"(?i).*\.pt",
     "transformers": r"hf:.*",
     "mtcnn": r"mtcnn",
 }
+_RESULT_SUFFIXES = (".txt", ".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".xml")
 _PACKAGES = {
     "onnx": "onnxruntime",
     "ultralytics": "ultralytics",
@@ -135,6 +136,11 @@ def _load_named(name: str, weights: Path | None, device: str | None) -> Detector
             if weights is not None:
                 raise InputError(f"--weights can't take effect, because {name} has its own weights")
             return _adapter(host, name).load(name, device)
+    if Path(name).suffix.lower() in _RESULT_SUFFIXES:
+        raise InputError(
+            f"--detector {name}: this is a file of detections, and no detector. To draw or hide its"
+            " rows, give it to `stable-nms render` as --detections"
+        )
     if Path(name).suffix.lower() not in (".py", ".yaml", ".yml"):
         taken_for = f"{name}, taken as the name of a torchvision model,"
         return _adapter("torchvision", taken_for).load(name, weights, device)

@@ -10,8 +10,8 @@ from ..core.boxes import Size
 from ..core.detections import Detections
 from ..core.frames import Frame
 from ..io.media.images import read_image
+from ..measures.lag import lag
 from ..measures.stability import Scoring, metric_values
-from ..measures.video import lag
 from ..video.pixels.image import FrameImage
 from ..video.pixels.opencv import has_opencv
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from ..core.frames import Frame
 from ..io.results.other_readings import better_reading
+from ..measures.sums import figure_of
 from ..pipeline.settings import Setting
 from .examples import dropped_boxes, most_moved
 from .record import Record, Steadying, Tuning, figure
@@ -40,7 +41,8 @@ def compare(
         if dataset.moving:
             figures.update(against_labelled_masks(output, confidence, dataset.any_class))
             if counts is None:  # it was measured on the whole of the footage
-                figures["mask_jitter"] = study.mask_jitter[number]
+                figures["mask_jitter"] = figure_of(study.pixel_sums[number], "mask_jitter")
+                figures["still_moves"] = figure_of(study.pixel_sums[number], "still_moves")
         return figures
 
     runs = ((name, frames(name)) for name in numbers)

@@ -1,14 +1,19 @@
-"""Bring a `results.json` of format 1 or 2 to the present shape. Its figures stay as they are."""
+"""Bring a `results.json` of an earlier format to the present shape, with its own figures."""
 
 from collections.abc import Mapping
 from typing import cast
 
-from .record import Record, figure
+from .record import LANDMARK_NAMES, Record, figure, with_both_names
 from .verdict import decide
 
 
 def converted(stored: Mapping[str, object]) -> Record:
     record = cast(Record, {"notes": [], "unreadable": [], **stored})
+    with_both_names(record["runs"])
+    if verdict := record.get("verdict"):
+        verdict["limits"] = {LANDMARK_NAMES.get(n, n): v for n, v in verdict["limits"].items()}
+        for names in verdict["excluded"].values():
+            names[:] = [LANDMARK_NAMES.get(name, name) for name in names]
     if record["format"] == 1:
         _from_format_1(record)
     elif record["format"] == 2:

@@ -8,12 +8,13 @@ import math
 import platform
 import sys
 from collections.abc import Mapping, Sequence
-from typing import Literal, TypedDict, TypeVar, cast
+from typing import Any, Literal, TypedDict, TypeVar, cast
 
 import numpy as np
 
 from ..io.files import printable
 from ..measures.accuracy import Accuracy
+from ..measures.identity import IdentityFigures
 from ..measures.stability import Headline, Scoring, Stability, numbers
 from ..storage.format import FORMAT
 from ..version import __version__
@@ -23,6 +24,11 @@ Box = list[float]
 Numbers = Mapping[str, float | None]
 Decision = Literal["switch", "keep", "not enough data"]
 SampleUnit = Literal["images", "videos", "objects", "stretches"]
+
+#: Figures were released under these names too.
+LANDMARK_NAMES = {
+    f"landmark_{name}": f"keypoint_{name}" for name in ("jitter", "lag", "distance", "furthest")
+}
 
 _LIBRARIES = (
     *("numpy", "numba", "scipy", "PIL", "torch", "torchvision", "mmdet", "mmcv", "detectron2"),
@@ -35,7 +41,7 @@ class Change(TypedDict):
     interval: Sequence[float] | None
 
 
-class Confident(Headline, total=False):
+class Confident(Headline, IdentityFigures, total=False):
     """The figures against the labels, for the boxes at the record's confidence."""
 
     precision: float | None
@@ -50,7 +56,7 @@ class Unlabelled(TypedDict, total=False):
     flicker: float | None
     jitter: float | None
     jitter_pixels: float | None
-    landmark_jitter: float | None
+    keypoint_jitter: float | None
     mask_jitter: float | None
     tracks: int
     # For video.
@@ -94,12 +100,13 @@ class Steadying(TypedDict, total=False):
 
     lag: float | None
     stray: float | None
-    landmark_lag: float | None
-    landmark_distance: float | None
-    landmark_furthest: float | None
+    keypoint_lag: float | None
+    keypoint_distance: float | None
+    keypoint_furthest: float | None
     mask_iou: float | None
     mask_iou_change: float | None
     mask_jitter: float | None
+    still_moves: float | None
 
 
 class _RunExtras(Steadying, total=False):
@@ -285,6 +292,15 @@ def figure(run: Run, name: str) -> float | None:
     """
     sections = run["stability"], run["accuracy"], run.get("confident"), run["unlabelled"], run
     return numbers(*sections).get(name)
+
+
+def with_both_names(runs: Value) -> Value:
+    """The runs, in which each figure of keypoints has its present name and its released one."""
+    twins = LANDMARK_NAMES | {new: old for old, new in LANDMARK_NAMES.items()}
+    for run in cast(list[dict[str, Any]], runs):
+        for section in run, run.get("unlabelled") or {}:
+            section |= {twins[name]: section[name] for name in twins if name in section}
+    return runs
 
 
 def leading_confidence(record: Record) -> float | None:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ..core.errors import InputError
 from ..measures.accuracy import FIGURES
-from .record import Check, Record, figure, leading_confidence
+from .record import LANDMARK_NAMES, Check, Record, figure, leading_confidence
 
 _COMPARISONS = {"<=": operator.le, ">=": operator.ge, "<": operator.lt, ">": operator.gt}
 #: COCO's twelve figures, which count all boxes unless a confidence is given.
@@ -15,13 +15,13 @@ COCO_FIGURES = tuple(FIGURES)
 #: The figures that are fractions, which a report shows in points.
 SHARES = (
     *("recall", "precision", "late", "mask_iou", "mask_iou_change", *COCO_FIGURES),
-    *("brief", "lost", "added", "late_tracks", "repeatability"),
+    *("brief", "lost", "added", "late_tracks", "repeatability", "HOTA", "IDF1", "still_moves"),
 )
 _NAMES = (
     *("SE", "FE", "CPE", "SRE", "N", "landmarks", "shake", *SHARES),
     *("unsteadiness", "flicker", "jitter", "jitter_pixels", "tracks", "boxes", "correspondences"),
-    *("lag", "stray", "drift", "mask_jitter", "landmark_jitter"),
-    *("landmark_lag", "landmark_distance", "landmark_furthest"),
+    *("lag", "stray", "drift", "mask_jitter", "keypoint_jitter"),
+    *("keypoint_lag", "keypoint_distance", "keypoint_furthest", "ids"),
 )
 
 
@@ -63,7 +63,7 @@ def _parse(text: str) -> Requirement:
             f" {text!r}"
         )
     name, bound = parts[1], float(parts[3])
-    if name not in _NAMES:
+    if name not in (*_NAMES, *LANDMARK_NAMES):
         raise InputError(
             f"--require: there is no figure called {name}. The figures are {', '.join(_NAMES)}"
         )

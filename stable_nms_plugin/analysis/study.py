@@ -19,8 +19,9 @@ from ..engine.options import SHOWN_CONFIDENCE, ClassOptions
 from ..engine.ranks import Ranks
 from ..engine.stabilise import Stabilise
 from ..engine.stream import Progress, StreamFrame
-from ..measures.shapes import MaskJitter
+from ..measures.pixels import PixelMeasures
 from ..measures.stability import Scoring
+from ..measures.sums import Sums
 from ..pipeline.detector import Detector
 from ..pipeline.settings import Setting
 from ..storage.cache import Cache, Parts, StoredFrames
@@ -35,7 +36,7 @@ class Study:
         labels: The classes that are measured, or None for all.
         pictures: Whether the report may show the user's footage.
         stabiliser_seconds: For each setting that has `+video`, by number, what a frame took.
-        mask_jitter: For each setting, by number, the one figure that needs the pixels of a video.
+        pixel_sums: For each setting, by number, the figures that need the pixels of a video.
     """
 
     def __init__(
@@ -68,7 +69,7 @@ class Study:
         self._stored = StoredFrames({}, ())
         self.problems: list[str] = []
         self.stabiliser_seconds: dict[int, float] = {}
-        self.mask_jitter: dict[int, float | None] = {}
+        self.pixel_sums: dict[int, Sums] = {}
 
     def identity(self, purpose: object = None) -> dict[str, str]:
         """What tells this run from another. `purpose` is whatever else decides its results."""
@@ -184,7 +185,8 @@ class Study:
             {n: (columns[n], Driver(self.settings[n].stabilizer_options)) for n in self._steadied}
         )
         threshold = self.scoring.score_threshold
-        masks = [MaskJitter(SHOWN_CONFIDENCE if threshold is None else threshold) for _ in columns]
+        threshold = SHOWN_CONFIDENCE if threshold is None else threshold
+        measures = [PixelMeasures(threshold) for _ in columns]
         frames = (i for n in self.footage.numbers for i in self.footage.frames(n, self.problems))
         items = enumerate(stabilise(DetectorLoop(self.detector, self._detected, cache)(frames)), 1)
         steady.clear()
@@ -193,17 +195,17 @@ class Study:
                 if item.steady:
                     steady.put(item.frame, [item.steady[number] for number in self._steadied])
                 raws = [with_labels(found, self.labels) for found in item.found or ()]
-                for number, (measure, column) in enumerate(zip(masks, columns)):
+                for number, (measure, column) in enumerate(zip(measures, columns)):
                     if number in item.steady:
                         shown = with_labels(item.steady[number], self.labels)
-                        measure.add(shown, item.image, raws[column])
+                        measure.add(shown, item.image, item.frame.seconds, raws[column])
                     else:
-                        measure.add(raws[column], item.image)
+                        measure.add(raws[column], item.image, item.frame.seconds)
                 report(done)
-            for measure in masks:
+            for measure in measures:
                 measure.end_video()
         steady.save()
-        self.mask_jitter = {number: measure.figure for number, measure in enumerate(masks)}
+        self.pixel_sums = {number: measure.sums() for number, measure in enumerate(measures)}
         seconds = stabilise.seconds.items()
         self.stabiliser_seconds = {n: float(np.median(times or [0])) for n, times in seconds}
 

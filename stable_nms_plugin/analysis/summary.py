@@ -12,15 +12,26 @@ from ..engine.footage import Motion
 from ..engine.options import SHOWN_CONFIDENCE
 from ..measures import significance
 from ..measures.accuracy import MatchedDetections
-from ..measures.dropped_boxes import BaselineTracks, HidingFigures
+from ..measures.dropped_boxes import BaselineTracks, DroppedFigures
 from ..measures.harm import EdgeErrors
+from ..measures.identity import identity_figures
 from ..measures.shapes import mask_jitter
 from ..measures.stability import Scoring, headline, numbers, summarise
 from ..measures.trajectories import Sighting, Trajectories, trace
 from ..measures.unlabelled import link_warped, summarise_tracks, view_pairs
 from ..measures.video import video_steadiness
 from .curves import detection_curves, repeatability_curves, sweep_curves
-from .record import Change, Confident, Run, Steadying, Summary, Unlabelled, Welch, figure
+from .record import (
+    Change,
+    Confident,
+    Run,
+    Steadying,
+    Summary,
+    Unlabelled,
+    Welch,
+    figure,
+    with_both_names,
+)
 from .samples import Resampled, Samples
 
 LEVEL = 0.95
@@ -101,7 +112,7 @@ def summarise_runs(
         "samples": measurer.samples.unit,
         "confidence": confidence,
         "level": LEVEL,
-        "runs": [one.run for one in measured],
+        "runs": with_both_names([one.run for one in measured]),
         "welch": _welch({name: one.found.error for name, one in traced.items()}),
     }
 
@@ -201,6 +212,8 @@ class _Measurer:
                 every = run["stability"] = {**headline(levels), "classes": {}, "sizes": {}}
                 every["SE"] = every["FE"] = every["CPE"] = every["SRE"] = None
         else:
+            if material.moving:
+                run["confident"] = figures = {**figures, **identity_figures(frames, self._floor)}
             run["stability"], measured.trajectories = summarise(levels, classes), levels[0]
             if self._is_baseline:
                 self.samples, self._errors = Samples(frames, material.moving, figures["N"]), errors
@@ -220,7 +233,7 @@ def _drop_comparisons(run: Run) -> None:
     if confident := run["confident"]:
         confident.pop("late", None)
     if unlabelled := run["unlabelled"]:
-        own = {k: v for k, v in unlabelled.items() if k not in HidingFigures.__annotations__}
+        own = {k: v for k, v in unlabelled.items() if k not in DroppedFigures.__annotations__}
         run["unlabelled"] = cast(Unlabelled, own)
 
 

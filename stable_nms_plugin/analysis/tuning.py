@@ -10,8 +10,8 @@ from ..core.frames import Frame
 from ..engine.footage import Footage
 from ..measures.accuracy import MatchedDetections
 from ..measures.harm import harm
+from ..measures.lag import lag
 from ..measures.stability import headline
-from ..measures.video import lag
 from ..pipeline.detector import Detector
 from ..pipeline.settings import Setting
 from ..video.options import RECORDING_DELAY

@@ -17,7 +17,7 @@ LIMITS = {
     "lag": 0.5,
     "drift": 0.03,
     "boxes": 0.03,
-    "landmark_lag": 1.0,
+    "keypoint_lag": 1.0,
     "mask_iou": 0.015,
 }
 #: The share by which the error must fall for a switch to be worth making.

@@ -1,12 +1,13 @@
 """The figures of a video that compare a setting's output with its input, or masks with labels."""
 
 from collections.abc import Sequence
+from typing import cast
 
 from ..core.detections import Detections
 from ..core.frames import Frame
 from ..measures.harm import stray
-from ..measures.shapes import PointLag, mask_accuracy
-from ..measures.video import add_videos, lag
+from ..measures.lag import KeypointLag, lag
+from ..measures.shapes import mask_accuracy
 from .record import Steadying
 
 
@@ -22,9 +23,9 @@ def against_input(
     }
     if all(frame.detections.points is None for frame in raw):
         return figures
-    points = PointLag(confidence)
-    add_videos(points, raw, output)
-    return {**figures, **points.figures()}
+    points = KeypointLag(confidence)
+    points.add_videos(raw, output)
+    return cast(Steadying, {**figures, **points.figures()})
 
 
 def against_labelled_masks(

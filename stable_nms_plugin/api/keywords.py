@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable
 from functools import wraps
+from keyword import iskeyword
 from textwrap import fill
 from typing import ParamSpec, TypeVar, get_type_hints
 
@@ -22,7 +23,8 @@ def takes(group: type) -> Callable[[Callable[Arguments, Result]], Callable[Argum
         @wraps(function)
         def checked(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
             named = {p.name: keywords.pop(p.name) for p in own if p.name in keywords}
-            options: dict[str, object] = filled(group, keywords, function.__name__, "--")
+            given = {name + "_" * iskeyword(name): value for name, value in keywords.items()}
+            options: dict[str, object] = filled(group, given, function.__name__, "--")
             return function(*arguments, **named, **options)  # type: ignore[arg-type]
 
         options, keyword = declared(group).items(), inspect.Parameter.KEYWORD_ONLY

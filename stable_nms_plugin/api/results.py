@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, fields
 from functools import partial
 from pathlib import Path
 
-from ..analysis.record import Record, Run, figure
+from ..analysis.record import LANDMARK_NAMES, Record, Run, figure
 from ..analysis.reopening import explaining_damage, read_record, stored_frames
 from ..core.errors import InputError
 from ..core.frames import Frame
@@ -38,6 +38,10 @@ class Figures:
     AP: float | None
     """COCO's average precision."""
     AP50: float | None
+    HOTA: float | None
+    """How well boxes and ids follow the labelled objects. It needs results with ids."""
+    IDF1: float | None
+    """The share of boxes that have their object's usual id."""
     late: float | None
     """The share of objects that are not shown when the baseline first finds them."""
     shake: float | None
@@ -51,8 +55,10 @@ class Figures:
     flicker: float | None
     jitter: float | None
     jitter_pixels: float | None
-    landmark_jitter: float | None
+    keypoint_jitter: float | None
     mask_jitter: float | None
+    still_moves: float | None
+    """The share of frames in which the box of a still object moves by a pixel."""
     lag: float | None
     """The number of frames by which the boxes trail the raw detections."""
     stray: float | None
@@ -64,10 +70,16 @@ class Figures:
     late_tracks: float | None
     added: float | None
     drift: float | None
-    landmark_lag: float | None
-    landmark_distance: float | None
+    keypoint_lag: float | None
+    keypoint_distance: float | None
     """The mean distance of the keypoints from their detections, in box sizes."""
-    landmark_furthest: float | None
+    keypoint_furthest: float | None
+
+    def __getattr__(self, name: str) -> float | None:
+        """`landmark_jitter` and the like are other names for the figures of keypoints."""
+        if name not in LANDMARK_NAMES:
+            raise AttributeError(f"there is no figure called {name}")
+        return getattr(self, LANDMARK_NAMES[name])
 
 
 @dataclass(frozen=True, repr=False)

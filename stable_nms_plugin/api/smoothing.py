@@ -49,7 +49,7 @@ def smooth(detections: PathLike, out: PathLike, **options: Unpack[SmoothOptions]
             raise InputError(f"{option} must be a file, but {path} is a folder")
     results = open_results(detections, options["size"])
     form = _other_format(results, out)
-    smoothing = Smoothing(results, options, every_frame=form is not None)
+    smoothing = Smoothing(results, options, form)
     identity = {"data": digest(*inputs), "options": digest(options | {"overwrite": False})}
     with OutputFolder(out.parent, "smooth", inputs, only=out.name) as folder:
         folder.begin(identity, options["overwrite"], [out.name])

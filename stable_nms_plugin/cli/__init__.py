@@ -11,7 +11,7 @@ import typer
 from ..core.errors import InputError
 from ..core.passwords import may_hold_password
 from ..version import __version__
-from .commands import compare, configs, demo, report, run, score, smooth, tune
+from .commands import compare, configs, demo, render, report, run, score, smooth, tune
 from .printing import inert
 
 app = typer.Typer(
@@ -20,7 +20,7 @@ app = typer.Typer(
     no_args_is_help=True,
     pretty_exceptions_enable=False,
 )
-for _command in run, compare, tune, score, smooth, report, demo, configs:
+for _command in run, render, compare, tune, score, smooth, report, demo, configs:
     app.command()(_command)
 
 

@@ -13,6 +13,7 @@ from typer import Argument, Option
 from ..engine.options import (
     CompareOptions,
     OverwriteOptions,
+    RenderOptions,
     RunOptions,
     ScoreOptions,
     SmoothOptions,
@@ -20,7 +21,7 @@ from ..engine.options import (
 )
 from .declaring import with_options
 from .printing import print_results, progress_bar, say
-from .run_summary import print_run
+from .run_summary import print_render, print_run
 
 _BROKEN_VIDEO = 4  # the exit status
 _STOP_SIGNALS = ("SIGTERM", "SIGHUP", "SIGBREAK")  # each system has only some of them
@@ -29,7 +30,8 @@ Detector = Annotated[
     str,
     Option(
         help="An .onnx file, an Ultralytics .pt file, an MMDetection or Detectron2 config, the name"
-        " of a torchvision model, mtcnn, hf:NAME for a transformers model, or file.py:function."
+        " of a torchvision model, yunet or mtcnn for faces, hf:NAME for a transformers model, or"
+        " file.py:function."
     ),
 ]
 Data = Annotated[
@@ -40,6 +42,7 @@ Data = Annotated[
     ),
 ]
 Report = Annotated[Path, Option(help="The folder to write report.html and results.json to.")]
+Verbose = Annotated[bool, Option("--verbose", help="Print all figures, not only the main ones.")]
 
 
 @contextmanager
@@ -67,6 +70,7 @@ def run(
         ),
     ],
     out: Annotated[Path, Option(help="The folder to write steady.mp4 and the detections to.")],
+    verbose: Verbose = False,
     **options: Any,
 ) -> None:
     """Write a video's steady detections, and a copy of the video with them drawn or hidden."""
@@ -74,29 +78,48 @@ def run(
 
     with _stopped_as_by_ctrl_c(), progress_bar() as progress:
         result = running.run(detector, data, out, progress=progress, **options)
-    print_run(result, options["blur"])
+    print_run(result, options["blur"], verbose)
     if result.broken:
         raise typer.Exit(_BROKEN_VIDEO)
 
 
+@with_options(RenderOptions)
+def render(
+    data: Annotated[str, Option(help="A video, or a folder of frames.")],
+    detections: Annotated[Path, Option(help="A result file of that video, in any format.")],
+    out: Annotated[Path, Option(help="The folder to write steady.mp4 to.")],
+    **options: Any,
+) -> None:
+    """Draw or hide the rows of a result file on a copy of its video, with no detector."""
+    from ..api import rendering
+
+    with progress_bar() as progress:
+        result = rendering.render(data, detections, out, progress=progress, **options)
+    print_render(result)
+
+
 @with_options(CompareOptions)
-def compare(detector: Detector, data: Data, out: Report, **options: Any) -> None:
+def compare(
+    detector: Detector, data: Data, out: Report, verbose: Verbose = False, **options: Any
+) -> None:
     """Run a detector under several settings, and say whether to switch to one of them."""
     from ..api import measuring
 
     with progress_bar() as progress:
         results = measuring.compare(detector, data, out=out, progress=progress, **options)
-    print_results(results.record, out, ["comparison.mp4"] * options["render"])
+    print_results(results.record, out, verbose, ["comparison.mp4"] * options["render"])
 
 
 @with_options(TuneOptions)
-def tune(detector: Detector, data: Data, out: Report, **options: Any) -> None:
+def tune(
+    detector: Detector, data: Data, out: Report, verbose: Verbose = False, **options: Any
+) -> None:
     """Find the steadiest setting on one half of labelled data, and report it on the other half."""
     from ..api import measuring
 
     with progress_bar() as progress:
         results = measuring.tune(detector, data, out=out, progress=progress, **options)
-    print_results(results.record, out)
+    print_results(results.record, out, verbose)
 
 
 @with_options(ScoreOptions)
@@ -116,12 +139,13 @@ def score(
             " measured."
         ),
     ] = None,
+    verbose: Verbose = False,
     **options: Any,
 ) -> None:
     """Measure the result files of any detector or tracker, with no model."""
     from ..api import measuring
 
-    print_results(measuring.score(detections, truth, out=out, **options).record, out)
+    print_results(measuring.score(detections, truth, out=out, **options).record, out, verbose)
 
 
 @with_options(SmoothOptions)
@@ -144,15 +168,18 @@ def smooth(
         say(f"The new boxes trail the old ones by {done.lag:.2f} frames.")
 
 
-def report(folder: Annotated[Path, Argument(help="A folder that holds a results.json.")]) -> None:
+def report(
+    folder: Annotated[Path, Argument(help="A folder that holds a results.json.")],
+    verbose: Verbose = False,
+) -> None:
     """Write the report again from stored results."""
     from ..api.publishing import remake_report
 
-    print_results(remake_report(folder) | {"requirements": []}, folder)
+    print_results(remake_report(folder) | {"requirements": []}, folder, verbose)
 
 
 @with_options(OverwriteOptions)
-def demo(out: Report = Path("stable-nms-demo"), **options: Any) -> None:
+def demo(out: Report = Path("stable-nms-demo"), verbose: Verbose = False, **options: Any) -> None:
     """Steady a short video of a portrait, and compare stock and stable MTCNN."""
     from ..api.demo import compare_on_portraits, steady_a_portrait
 
@@ -160,7 +187,7 @@ def demo(out: Report = Path("stable-nms-demo"), **options: Any) -> None:
         # The video needs PyAV, and the comparison does not.
         steadied = find_spec("av") and steady_a_portrait(out, options["overwrite"], progress)
         results = compare_on_portraits(out, options["overwrite"], progress)
-    print_results(results.record, out, ["steady.mp4"] if steadied else [])
+    print_results(results.record, out, verbose, ["steady.mp4"] if steadied else [])
     if not steadied:
         say("For a steady video too, install PyAV: pip install av", "yellow")
 

@@ -29,8 +29,8 @@ def _parameter(name: str, hint: object, option: Option) -> inspect.Parameter:
     kinds = {hint, *get_args(hint)}
     kind = option.typed_as or next((k for k in (str, bool, float, int) if k in kinds), str)
     default = ",".join(option.default) if isinstance(option.default, tuple) else option.default
-    # A switch that is off by default needs no --no- form.
-    names = [f"--{name}"] if default is False else []
+    # A switch that is off by default needs no --no- form, and `except_` is typed as --except.
+    names = [f"--{name.rstrip('_')}"] if default is False or name.endswith("_") else []
     typed = typer.Option(*names, help=option.help, rich_help_panel=option.panel)
     return inspect.Parameter(
         name,

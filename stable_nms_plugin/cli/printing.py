@@ -50,18 +50,37 @@ def progress_bar() -> Iterator[Callable[[int, int | None], None]]:
             bar.stop()
 
 
-def print_results(record: "Record", folder: Path, more_files: Sequence[str] = ()) -> None:
+def print_results(
+    record: "Record", folder: Path, verbose: bool, more_files: Sequence[str] = ()
+) -> None:
     """Print the verdict, and exit with a failing status if a requirement is not met."""
-    from ..report.tables import leading_tables
-    from ..report.verdict import requirement_lines, rule, subject, verdict, warnings
+    from ..report.verdict import requirement_lines, verdict, warnings
 
     if int(os.environ.get("RANK", 0)) > 0 and int(os.environ.get("WORLD_SIZE", 1)) > 1:
         return
     found = verdict(record)
     say(found.headline, "bold green" if found.decision == "switch" else "bold")
-    say(str(found).partition("\n")[2])
+    say((str(found) if verbose else found.in_brief()).partition("\n")[2])
     for line in warnings(record)[:_WARNINGS_PRINTED]:
         say(line, "yellow")
+    if verbose:
+        _print_details(record)
+    has_lines = record.get("snippet") and not verbose
+    title = "Report, with the lines that use the setting" if has_lines else "Report"
+    say(f"{title}: {folder / 'report.html'}")
+    for name in more_files:
+        say(f"Video: {folder / name}")
+    checks = requirement_lines(record)
+    for met, line in checks:
+        say(line, "" if met else "bold red")
+    if not all(met for met, _ in checks):
+        raise typer.Exit(_REQUIREMENT_MISSED)
+
+
+def _print_details(record: "Record") -> None:
+    from ..report.tables import leading_tables
+    from ..report.verdict import rule, subject
+
     say(f"\n{subject(record)}", "dim")
     for place, table in enumerate(leading_tables(record)):
         if place:
@@ -71,14 +90,7 @@ def print_results(record: "Record", folder: Path, more_files: Sequence[str] = ()
     if snippet := record.get("snippet"):
         say(f"\nTo {'use' if record['best'] else 'try'} {record['shown']}:\n")
         say(snippet, "cyan")
-    say(f"\nReport: {folder / 'report.html'}")
-    for name in more_files:
-        say(f"Video: {folder / name}")
-    checks = requirement_lines(record)
-    for met, line in checks:
-        say(line, "" if met else "bold red")
-    if not all(met for met, _ in checks):
-        raise typer.Exit(_REQUIREMENT_MISSED)
+    say()
 
 
 def _print_table(figures: "Table") -> None:

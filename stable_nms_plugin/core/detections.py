@@ -169,6 +169,10 @@ class Detections:
         fields = {name: f.with_values(f.values[rows]) for name, f in self.fields.items()}
         return _unchecked(self.boxes[rows], self.scores[rows], self.labels[rows], fields)
 
+    def copy(self) -> Detections:
+        """A copy that shares no array with these detections."""
+        return self[np.arange(len(self))]
+
     def with_fields(self, fields: Mapping[str, Field]) -> Detections:
         """A copy that has these fields and no others. Each must have a row for each box."""
         return _unchecked(self.boxes, self.scores, self.labels, fields)

@@ -3,7 +3,8 @@
 import gc
 import logging
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -50,10 +51,11 @@ def _checksum(layer: str) -> str:
 class _WhileCompiling(event.Listener):
     """Explains the pause, once in a process. numba sends no event when it loads from its cache.
 
-    It also puts off full garbage collections, which would take a twentieth of the time.
+    It also puts off garbage collections, which would take a tenth of the time.
     """
 
     announced = False
+    callback: Callable[[], None] | None = None
     kernel: object = None  # the one that Python called, while it compiles
     thresholds = gc.get_threshold()
 
@@ -62,11 +64,15 @@ class _WhileCompiling(event.Listener):
         if self.kernel or not str(dispatcher.py_func.__module__).startswith(f"{_PACKAGE}."):
             return
         self.kernel, self.thresholds = dispatcher, gc.get_threshold()
-        gc.set_threshold(self.thresholds[0], self.thresholds[1], 1_000_000)
+        gc.set_threshold(1_000_000)
+        if callback := self.callback:
+            self.callback = None
+            callback()
         if not self.announced:
             self.announced = True
             logging.getLogger(_PACKAGE).warning(
-                "%s is compiling its CPU kernels for their first use. This takes a few seconds.",
+                "%s is compiling its CPU kernels for their first use. This takes 10 to 20 seconds,"
+                " and later runs need not repeat it.",
                 _PACKAGE,
             )
 
@@ -76,4 +82,15 @@ class _WhileCompiling(event.Listener):
             gc.set_threshold(*self.thresholds)
 
 
-event.register("numba:compile", _WhileCompiling())
+_listener = _WhileCompiling()
+event.register("numba:compile", _listener)
+
+
+@contextmanager
+def at_first_compilation(callback: Callable[[], None]) -> Iterator[None]:
+    """Call this when a kernel is first compiled within the block, if one is."""
+    _listener.callback = callback
+    try:
+        yield
+    finally:
+        _listener.callback = None

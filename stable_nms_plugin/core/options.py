@@ -46,7 +46,9 @@ def filled(group: type[Group], given: Mapping[str, object], owner: str, prefix: 
     for name, option in options.items():
         value = given.get(name)
         if value is not None and option.check:
-            value = option.check(prefix + name.replace("_", "-") if prefix else name, value)
+            value = option.check(
+                prefix + name.rstrip("_").replace("_", "-") if prefix else name, value
+            )
         values[name] = option.default if value is None else value
     return cast(Group, values)
 

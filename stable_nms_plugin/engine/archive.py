@@ -19,6 +19,7 @@ class Archive:
 
     Args:
         source: The path that the clips were found in, or None for a stream.
+        redo: Whether to process finished videos too, because a user's sinks want their frames.
 
     Attributes:
         clips: The videos of the source, by name.
@@ -34,6 +35,7 @@ class Archive:
         source: Path | None,
         options: RunOptions,
         description: Description,
+        redo: bool = False,
     ) -> None:
         self.folder, self.options, self.description = folder, options, description
         self.clips = {clip.name: clip for clip in clips}
@@ -47,7 +49,7 @@ class Archive:
         self.tasks = [
             self._task(clip, stems[clip.name], number)
             for number, clip in enumerate(clips)
-            if not self._is_done(clip)
+            if redo or not self._is_done(clip)
         ]
 
     def is_alone(self, name: str) -> bool:

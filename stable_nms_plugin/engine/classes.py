@@ -6,6 +6,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from ..core.boxes import Array
 from ..core.detections import Detections
 from ..core.errors import InputError
 from ..core.frames import Truth
@@ -18,7 +19,11 @@ Labels = tuple[int, ...] | None
 
 
 def with_labels(boxes: Boxes, labels: Labels) -> Boxes:
-    return boxes if labels is None else boxes[np.isin(boxes.labels, labels)]
+    return boxes if labels is None else boxes[has_label(boxes, labels)]
+
+
+def has_label(boxes: Detections | Truth, labels: Labels) -> Array:
+    return np.ones(len(boxes), bool) if labels is None else np.isin(boxes.labels, labels)
 
 
 def chosen_labels(

@@ -67,6 +67,7 @@ class DetectorLoop:
         batch: list[StreamFrame] = []
         for item in frames:
             wanted = schedule is None or schedule.wants(item.frame, item.image)
+            item.is_idle = not wanted and schedule is not None and schedule.is_idle
             if wanted and not self._reuse(item):
                 # Some hosts pad a batch to its largest image, which would change the others' boxes.
                 if batch and batch[0].image.size != item.image.size:

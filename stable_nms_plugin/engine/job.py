@@ -1,19 +1,19 @@
 """A detector with the options that `run` and `steady` share."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-
-import numpy as np
+from functools import lru_cache
 
 from ..core.detections import Detections
 from ..core.errors import InputError
-from ..core.frames import Frame
 from ..pipeline.detector import Detector
 from ..pipeline.settings import MethodSpec, Setting
 from ..video.driver import Driver
 from ..video.skipping.schedule import Every, Schedule
 from .classes import Labels, chosen_labels, with_labels
 from .options import SHOWN_CONFIDENCE, SteadyOptions
-from .stabilise import steadied
+from .stabilise import Stabilise
+from .steady_frame import SteadyFrame
 from .stream import StreamFrame
 
 
@@ -62,44 +62,34 @@ class Job:
     def shown_confidence(self) -> float:
         return SHOWN_CONFIDENCE if self.confidence is None else self.confidence
 
-    def driver(self) -> Driver[StreamFrame]:
-        return Driver(self.setting.stabilizer_options, self.every)
+    def steadied(
+        self, detected: Iterable[StreamFrame], masks: bool = True
+    ) -> Iterator[SteadyFrame]:
+        """The frames after the stabiliser, with its own ids. The last of `found` is steadied.
 
-    def warm_up(self) -> None:
-        """Load the stabiliser's kernels, so that a camera's first frames need not wait for that."""
-        found = Detections([[0.0, 0, 8, 8]], [1.0])
-        steadied([Frame(0, index, None, found, size=(9, 9)) for index in range(3)], self.setting)
+        Without `masks`, these are left out at once, since they take most of the time.
+        """
 
-    def shown(self, found: Detections) -> Detections:
-        """The detections that are drawn and measured."""
-        return with_labels(found.at_least(self.shown_confidence), self.labels)
+        @lru_cache(maxsize=1)  # an idle camera gives the same detections again and again
+        def kept(steady: Detections) -> Detections:
+            return with_labels(steady.at_least(self.confidence), self.labels)
+
+        stabilise = Stabilise({0: (-1, Driver(self.setting.stabilizer_options))})
+        for item in stabilise(detected if masks else map(_without_masks, detected)):
+            yield SteadyFrame(
+                video=item.source,
+                number=item.frame.index + 1,
+                time=item.frame.seconds,
+                image=item.image.pixels,
+                detections=kept(item.steady[0]),
+                raw=item.found[-1] if item.found else None,
+                baseline=item.found[0] if item.found else None,
+                shared_image=item.image,
+                timed=item.timed,
+                is_idle=item.is_idle,
+            )
 
 
-class Keeper:
-    """Picks the detections of one video that belong in the results, and numbers their objects.
-
-    The stabiliser also gives ids to all that is not kept. Here ids count up from 1 without gaps.
-    """
-
-    _MEMORY = 2000  # frames after which an id that has not come again is forgotten
-
-    def __init__(self, job: Job) -> None:
-        self._job, self._count, self._frames = job, 0, 0
-        self._numbers: dict[int, int] = {}
-        self._seen: set[int] = set()
-
-    def __call__(self, steady: Detections) -> Detections:
-        kept = with_labels(steady.at_least(self._job.confidence), self._job.labels)
-        if steady.ids is None:
-            return kept
-        self._seen.update(steady.ids.tolist())
-        self._frames += 1
-        if self._frames % self._MEMORY == 0:
-            self._numbers = {own: n for own, n in self._numbers.items() if own in self._seen}
-            self._seen.clear()
-        owns = kept.fields["ids"].values
-        for own in owns[np.argsort(-kept.scores, kind="stable")].tolist():
-            if own >= 0 and own not in self._numbers:
-                self._numbers[own] = self._count = self._count + 1
-        ids = np.array([self._numbers.get(own, -1) for own in owns.tolist()], np.int64)
-        return kept.with_values(ids=ids)
+def _without_masks(item: StreamFrame) -> StreamFrame:
+    item.found = item.found and [found.with_masks(None) for found in item.found]
+    return item

@@ -19,6 +19,7 @@ from .publisher import Publisher
 from .recording import start_recording
 from .remote import RemoteRunner
 from .run_result import RunResult, Totals
+from .steady_frame import Sink
 from .stream import Progress
 from .tasks import Outcome, Task
 from .workers import dask_cluster, local_pool
@@ -30,13 +31,14 @@ def run_videos(
     source: Path,
     out: Path,
     options: RunOptions,
+    sinks: Sequence[Sink],
     progress: Progress | None,
 ) -> RunResult:
     inputs = (file for clip in clips for file in clip.files)
     with ExitStack() as workers, explaining_full_disk(out):
-        runner = workers.enter_context(_runner(given, options, out.absolute(), len(clips)))
+        runner = workers.enter_context(_runner(given, options, out.absolute(), sinks, len(clips)))
         with OutputFolder(out.absolute(), "run", inputs) as folder:
-            archive = Archive(folder, clips, source, options, runner.description)
+            archive = Archive(folder, clips, source, options, runner.description, redo=bool(sinks))
             folder.let_grow([name for task in archive.tasks for name in task.names_in_place])
             publisher, totals = Publisher(archive), Totals()
             counter = _Counter(archive.tasks, publisher, progress, options["duration"])
@@ -57,9 +59,10 @@ def record_stream(
     stream: StreamReader,
     out: Path,
     options: RunOptions,
+    sinks: Sequence[Sink],
     progress: Progress | None,
 ) -> RunResult:
-    runner = Runner(given, options, out.absolute())
+    runner = Runner(given, options, out.absolute(), sinks)
 
     def tick(done: int) -> None:
         if progress:
@@ -87,7 +90,7 @@ def record_stream(
 
 @contextmanager
 def _runner(
-    given: GivenDetector, options: RunOptions, out: Path, videos: int
+    given: GivenDetector, options: RunOptions, out: Path, sinks: Sequence[Sink], videos: int
 ) -> Iterator[Runner | RemoteRunner]:
     if options["scheduler"]:
         with dask_cluster(options["scheduler"]) as workers:
@@ -96,7 +99,7 @@ def _runner(
         with local_pool(min(options["workers"], videos)) as workers:
             yield RemoteRunner(workers, given, options, out)
     else:
-        yield Runner(given, options, out)
+        yield Runner(given, options, out, sinks)
 
 
 def _outcomes(

@@ -22,9 +22,12 @@ def file_names(stem: str, options: RunOptions) -> dict[str, str]:
     names = {form: stem + WRITERS[form].suffix for form in options["format"]}
     if "coco" in names:
         names["coco"] = f".{names['coco']}"
-    if options["video"]:
-        names["video"] = "steady.mp4" if stem == ALONE else f"{stem}.steady.mp4"
-    return names
+    return names | (video_names(stem, options["blur"]) if options["video"] else {})
+
+
+def video_names(stem: str, blur: bool) -> dict[str, str]:
+    start = "" if stem == ALONE else f"{stem}."
+    return {"video": f"{start}steady.mp4"} | ({"review": f"{start}review.html"} if blur else {})
 
 
 def new_stems(clips: Sequence[Clip], taken: Iterable[str]) -> dict[str, str]:

@@ -1,7 +1,8 @@
 """The unit of work of `run`: one video, through the stream and into its own files."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from functools import partial
 from itertools import chain, takewhile
 from pathlib import Path
 
@@ -19,30 +20,42 @@ from ..video.skipping.schedule import Schedule
 from .detect import DetectorLoop, detection_key
 from .job import Job
 from .naming import COCO_FILE
+from .numbering import numbered
 from .options import SHOWN_CONFIDENCE, RunOptions
 from .outputs import Outputs
+from .redaction import with_all_to_hide
+from .run_figures import BeforeAndAfter
 from .sameness import stamp_of
+from .sinks import Look
 from .sources import lasts, video_frames
+from .steady_frame import Sink
+from .stream import StreamFrame
 from .tasks import Description, Outcome, Task
 from .threads import in_background, read_ahead
+from .warm_up import warm_up
 
 #: Is told the number of frames that are done so far.
 Tick = Callable[[int], None]
 
 _QUEUE = 4  # frames that may wait between two steps, beyond a batch
+_BURST = 12  # the same where frames are skipped, since those are passed on together
 
 
 class Runner:
     """A loaded detector that takes one video after another."""
 
-    def __init__(self, given: GivenDetector, options: RunOptions, out: Path) -> None:
-        self._options, self._out = options, out
+    def __init__(
+        self, given: GivenDetector, options: RunOptions, out: Path, sinks: Sequence[Sink] = ()
+    ) -> None:
+        self._options, self._out, self._sinks = options, out, sinks
         self._job = job = Job.of(given.load(), options, RECORDING_DELAY)
         self._model = job.detector.resume_key()
         self._settings = job.baseline, job.setting.for_one_frame()
         # The baseline is only measured, so its weak detections need not be stored.
         self._floors = min(job.shown_confidence, SHOWN_CONFIDENCE), None
         self.description = _describe(given, job, options)
+        self._look = Look(self.description.classes, self.description.shown)
+        self._depth = job.detector.batch_size + (_QUEUE if job.every == 1 else _BURST)
 
     def process(self, task: Task, own_folder: Path, tick: Tick) -> Outcome:
         """A file or a folder of frames. Bad input ends up in the record's `problems`."""
@@ -58,18 +71,19 @@ class Runner:
         """A stream. `start` is called before its first frame is written."""
         job, record = self._job, new_video(task.stem)
         files = {form: self._out / name for form, name in task.names.items()}
-        outputs = Outputs(job, self._options, task.clip, stream, files, record)
+        outputs = self._outputs(task.clip, stream, files, record)
         detect = DetectorLoop(job.detector, self._settings, floors=self._floors)
         if stream.is_live:
-            job.warm_up()
+            warm_up()  # so that a camera's first frames need not wait for the kernels
         frames = video_frames(stream, task.clip)
-        detected = detect(frames, Schedule(job.every), stream.is_live, job.labels)
+        schedule = Schedule(job.every, stream.backlog if stream.is_live else None)
+        detected = detect(frames, schedule, stream.is_live, job.labels)
         if (first := next(detected, None)) is None:
             raise _no_frame(task.clip, stream)
         start()
-        depth = 1 if stream.is_live else _QUEUE + job.detector.batch_size  # a queue adds latency
+        depth = _BURST if stream.is_live else self._depth
         with (
-            in_background(outputs.write, depth) as hand_over,
+            in_background(partial(self._finish, outputs), depth) as hand_over,
             _keeping_what_is_done(task.clip, record),
         ):
             for done, item in enumerate(chain([first], detected), 1):
@@ -85,14 +99,13 @@ class Runner:
             form: (self._out if form in task.in_place else own_folder) / name
             for form, name in task.names.items()
         }
-        outputs = Outputs(job, self._options, clip, reader, files, record)
+        outputs = self._outputs(clip, reader, files, record)
         detect = self._cached_detector(clip, record)
         frames = takewhile(lasts(self._options["duration"]), video_frames(reader, clip))
-        depth = _QUEUE + job.detector.batch_size
         try:
             with (
-                closing(read_ahead(frames, depth)) as decoded,
-                in_background(outputs.write, depth) as hand_over,
+                closing(read_ahead(frames, self._depth)) as decoded,
+                in_background(partial(self._finish, outputs), self._depth) as hand_over,
             ):
                 detected = detect(decoded, Schedule(job.every), watched=job.labels)
                 for done, item in enumerate(detected, 1):
@@ -103,6 +116,25 @@ class Runner:
         if not record["frames"]:
             raise _no_frame(clip, reader)
         return self._outcome(record, files, reader, detect, outputs)
+
+    def _outputs(
+        self,
+        clip: Clip,
+        reader: ClipReader | StreamReader,
+        files: dict[str, Path],
+        record: VideoRecord,
+    ) -> Outputs:
+        return Outputs(clip, reader, files, record, self._look, self._options["draw"], self._sinks)
+
+    def _finish(self, outputs: Outputs, detected: Iterator[StreamFrame]) -> None:
+        """Steady a video's frames, measure them, and write them."""
+        job, shown = self._job, self.description.shown
+        measures = BeforeAndAfter(job.shown_confidence, job.labels)
+        frames = measures.passing(job.steadied(detected, outputs.uses_masks))
+        if self._options["blur"]:
+            frames = with_all_to_hide(frames, shown, job.labels)
+        outputs.write(numbered(frames, shown))
+        measures.fill_in(outputs.record)
 
     def _cached_detector(self, clip: Clip, record: VideoRecord) -> DetectorLoop:
         detector, cache = self._job.detector, None
@@ -154,12 +186,14 @@ def _describe(given: GivenDetector, job: Job, options: RunOptions) -> Descriptio
     settings = {"options": digest(*choices)}
     settings |= {f"--{name}": digest(value) for name, value in others.items() if value}
     model = {"detector": detector.resume_key() or given.name, "--classes": digest(given.classes)}
+    hides_by_default = options["blur"] and job.confidence is None
     return Description(
         identity=model | settings,
         former_identity={"detector": detector.former_key() or model["detector"]} | settings,
         setting=job.setting.name,
         baseline=job.baseline.name,
         confidence=job.shown_confidence,
+        shown=detector.least_hidden if hides_by_default else job.shown_confidence,
         classes=None if detector.classes is None else list(detector.classes),
         device=None if detector.device is None else str(detector.device),
         is_known=detector.fingerprint() is not None,

@@ -52,6 +52,13 @@ def _every(name: str, value: object) -> object:
     return value if value == "auto" else whole(1)(f"{name}, unless it is auto,", value)
 
 
+def _ids(name: str, value: object) -> tuple[int, ...]:
+    words = [word.strip() for word in joined(value).split(",") if word.strip()]
+    if not all(word.isdecimal() and len(word) < 19 for word in words):
+        raise InputError(f"{name} takes ids separated by commas, such as 3,7; got {value!r}")
+    return tuple(sorted(set(map(int, words))))
+
+
 def _size(name: str, value: object) -> tuple[int, int]:
     sides = re.fullmatch(r"([1-9]\d*)(?:\.0)?[x×,]([1-9]\d*)(?:\.0)?", joined(value))
     if not sides:
@@ -124,7 +131,7 @@ class SteadyOptions(DetectorOptions, ClassOptions, KeepOptions, RateOptions, tot
         int | Literal["auto"],
         Option(
             "Run the detector only on every Nth frame, and fill in the others. With auto, it runs"
-            " when the picture calls for it.",
+            " when the picture calls for it, and hardly at all while nothing changes.",
             1,
             _every,
             typed_as=str,
@@ -140,17 +147,7 @@ class SteadyOptions(DetectorOptions, ClassOptions, KeepOptions, RateOptions, tot
     ]
 
 
-class RunOptions(SteadyOptions, OverwriteOptions, total=False):
-    format: Annotated[
-        Names,
-        Option(
-            f"The files of detections to write, separated by commas: {', '.join(FORMATS)}.",
-            ("mot", "coco"),
-            _some_of(FORMATS),
-            panel=_OUTPUT,
-        ),
-    ]
-    video: Annotated[bool, Option("Write steady.mp4.", True, panel=_OUTPUT)]
+class VideoOptions(OverwriteOptions, total=False):
     draw: Annotated[
         Names | None,
         Option(
@@ -164,6 +161,34 @@ class RunOptions(SteadyOptions, OverwriteOptions, total=False):
         bool,
         Option("Hide the objects in steady.mp4, instead of marking them.", False, panel=_OUTPUT),
     ]
+
+
+class RenderOptions(ClassOptions, RateOptions, VideoOptions, total=False):
+    confidence: Annotated[
+        float | None,
+        Option(
+            f"The lowest score to use. By default, boxes that score {SHOWN_CONFIDENCE} or more are"
+            " drawn, and every box is hidden.",
+            check=between(),
+        ),
+    ]
+    except_: Annotated[
+        str | int | Iterable[int] | None,
+        Option("The ids of the objects to leave out, separated by commas.", check=_ids),
+    ]
+
+
+class RunOptions(SteadyOptions, VideoOptions, total=False):
+    format: Annotated[
+        Names,
+        Option(
+            f"The files of detections to write, separated by commas: {', '.join(FORMATS)}.",
+            ("mot", "coco"),
+            _some_of(FORMATS),
+            panel=_OUTPUT,
+        ),
+    ]
+    video: Annotated[bool, Option("Write steady.mp4.", True, panel=_OUTPUT)]
     workers: Annotated[int, Option("Process this many videos at a time.", 1, whole(1))]
     scheduler: Annotated[
         str | None,

@@ -1,93 +1,103 @@
-"""The last steps for one video of `run`: steadying its frames, and passing them to every sink."""
+"""The last step for one video of `run` or `render`: passing its frames to every sink."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack
+from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
 
-from ..drawing.blur import Blurring
 from ..drawing.marks import DEFAULT_PARTS
+from ..drawing.review import Review
 from ..io.dataset import Clip
 from ..io.media.reading import ClipReader
 from ..io.media.streams import StreamReader
 from ..io.media.video_writing import VideoWriter
 from ..io.results.formats import WRITERS
-from ..storage.records import Cut, VideoRecord
-from .job import Job, Keeper
-from .options import RunOptions
+from ..storage.files import explained
+from ..storage.records import Cut, HiddenRecord, VideoRecord
 from .recording import journal_sink
-from .run_figures import BeforeAndAfter
-from .sinks import blurred_video, drawn_video, result_file
-from .stabilise import Stabilise
-from .stream import Sink, StreamFrame
+from .sinks import Look, drawn_video, hidden_video, result_file
+from .steady_frame import Sink, SteadyFrame
 
 
+@dataclass
 class Outputs:
-    """Writes a video's `files`, which are by format, and fills in its `record`."""
+    """Writes a video's `files`, and fills in its `record`.
 
-    def __init__(
-        self,
-        job: Job,
-        options: RunOptions,
-        clip: Clip,
-        reader: ClipReader | StreamReader,
-        files: dict[str, Path],
-        record: VideoRecord,
-    ) -> None:
-        self._job, self._options, self._clip, self._reader = job, options, clip, reader
-        self._files, self._record = files, record
-        self.notes: list[str] = []
+    Attributes:
+        files: By format. With a `review` among them, the `video` hides the objects.
+        parts: What the video draws otherwise, if not the default.
+        sinks: The user's own.
+    """
 
-    def write(self, detected: Iterator[StreamFrame]) -> None:
+    clip: Clip
+    reader: ClipReader | StreamReader
+    files: dict[str, Path]
+    record: VideoRecord
+    look: Look
+    parts: Collection[str] | None
+    sinks: Sequence[Sink]
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def uses_masks(self) -> bool:
+        is_shown = "video" in self.files and "masks" in (self.parts or DEFAULT_PARTS)
+        is_written = any(WRITERS[form].holds_masks for form in self._formats)
+        return is_shown or is_written or bool(self.sinks)
+
+    def write(self, frames: Iterator[SteadyFrame]) -> None:
         """Take all frames. The files are opened at the first, and are whole when this returns."""
-        if (first := next(detected, None)) is None:
+        if (first := next(frames, None)) is None:
             return
-        stabilise = Stabilise({0: (-1, self._job.driver())})
-        keep, measures = Keeper(self._job), BeforeAndAfter(self._job)
         with ExitStack() as stack:
-            sinks = [self._count, measures.add, *self._file_sinks(stack, first)]
-            for item in stabilise(chain([first], detected)):
-                item.frame = item.frame.with_detections(keep(item.steady[0]))
+            sinks = [self._count, *self._file_sinks(stack, first), *self.sinks]
+            for frame in chain([first], frames):
                 for sink in sinks:
-                    sink(item)
-        self._record["before"], self._record["after"] = measures.figures()
-        self._record["detected"], self._record["boxes"] = measures.measured, measures.boxes
+                    sink(frame)
 
-    def _count(self, item: StreamFrame) -> None:
-        if item.image.cut and self._record["frames"]:
-            cut = Cut(frame=item.frame.index + 1, time=round(item.frame.seconds, 3))
-            self._record["cuts"].append(cut)
-        self._record["frames"] += 1
+    @property
+    def _formats(self) -> list[str]:
+        return [form for form in self.files if form in WRITERS]
 
-    def _file_sinks(self, stack: ExitStack, first: StreamFrame) -> Iterator[Sink]:
-        for form in self._options["format"]:
-            yield stack.enter_context(result_file(self._files[form], form, self._clip, self._job))
-        must_be_closed = any(WRITERS[form].must_be_closed for form in self._options["format"])
-        if must_be_closed and isinstance(self._reader, StreamReader):
-            yield stack.enter_context(journal_sink(next(iter(self._files.values())).parent))
-        if "video" in self._files:
+    def _count(self, frame: SteadyFrame) -> None:
+        if frame.shared_image.cut and self.record["frames"]:
+            self.record["cuts"].append(Cut(frame=frame.number, time=round(frame.time, 3)))
+        self.record["frames"] += 1
+
+    def _file_sinks(self, stack: ExitStack, first: SteadyFrame) -> Iterator[Sink]:
+        for form in self._formats:
+            yield stack.enter_context(result_file(self.files[form], form, self.clip, self.look))
+        must_be_closed = any(WRITERS[form].must_be_closed for form in self._formats)
+        if must_be_closed and isinstance(self.reader, StreamReader):
+            yield stack.enter_context(journal_sink(next(iter(self.files.values())).parent))
+        if "video" in self.files:
             yield self._video_sink(stack, first)
 
-    def _video_sink(self, stack: ExitStack, first: StreamFrame) -> Sink:
-        job, reader, record = self._job, self._reader, self._record
+    def _video_sink(self, stack: ExitStack, first: SteadyFrame) -> Sink:
         assert first.timed
-        appearance = first.timed.appearance
+        reader, appearance = self.reader, first.timed.appearance
         if appearance.loses_sphere:
             self.notes.append(
-                f"{self._clip.name} is a 360-degree video with a projection that can't be written,"
+                f"{self.clip.name} is a 360-degree video with a projection that can't be written,"
                 " so players will show its copy flat."
             )
         video = VideoWriter(
-            self._files["video"],
+            self.files["video"],
             reader.rate,
             reader.sound,
             appearance,
             fragmented=isinstance(reader, StreamReader),
         )
-        stack.callback(lambda: record.update({"sound": video.has_sound}))
-        if not self._options["blur"]:
-            parts = self._options["draw"] or DEFAULT_PARTS
-            return stack.enter_context(drawn_video(video, parts, job))
-        blurring: Blurring = Blurring(job.confidence)
-        stack.callback(lambda: record["lost"].extend(round(t, 3) for t in blurring.lost))
-        return stack.enter_context(blurred_video(video, blurring, job))
+        stack.callback(lambda: self.record.update({"sound": video.has_sound}))
+        if "review" not in self.files:
+            return stack.enter_context(drawn_video(video, self.parts or DEFAULT_PARTS, self.look))
+        review = Review(self.look.classes, self.look.confidence)
+        stack.callback(self._write_review, review)
+        return stack.enter_context(hidden_video(video, review, self.look))
+
+    def _write_review(self, review: Review) -> None:
+        self.record["lost"] = [round(moment.time, 3) for moment in review.moments]
+        self.record["hidden"] = HiddenRecord(objects=review.object_count, share=review.mean_share)
+        page, path = review.page(self.clip.name, self.files["video"].name), self.files["review"]
+        with explained(path):
+            path.write_text(page, encoding="utf-8", errors="replace")

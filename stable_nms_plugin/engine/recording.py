@@ -21,7 +21,7 @@ from ..storage.folder import RECORD, FolderBusy, OutputFolder
 from ..storage.old_formats import read_folder_record
 from ..storage.records import Unfinished, VideoRecord, new_video
 from .archive import Archive
-from .stream import Sink, StreamFrame
+from .steady_frame import Sink, SteadyFrame
 from .tasks import Task
 
 _JOURNAL_SECONDS = 0.5
@@ -33,7 +33,8 @@ def start_recording(archive: Archive, task: Task) -> None:
     formats = {form: name for form, name in task.names.items() if form in WRITERS}
     record = new_video(task.stem)
     record["files"] = [name for form, name in task.names.items() if form != "coco"]
-    record["unfinished"] = Unfinished(formats=formats, classes=archive.description.classes)
+    about = archive.description
+    record["unfinished"] = Unfinished(formats=formats, classes=about.classes, shown=about.shown)
     archive.folder.parts.keep_only(())
     archive.folder.start_recording(task.names_in_place, {task.clip.name: record})
 
@@ -42,8 +43,8 @@ def start_recording(archive: Archive, task: Task) -> None:
 def journal_sink(out: Path) -> Iterator[Sink]:
     journal = _journal(out)
 
-    def add(frame: StreamFrame) -> None:
-        journal.put(frame.frame, [frame.frame.detections])
+    def add(frame: SteadyFrame) -> None:
+        journal.put(frame.without_pixels(), [frame.detections])
 
     try:
         yield add
@@ -74,7 +75,7 @@ def _close_files(folder: OutputFolder, name: str, video: VideoRecord, state: Unf
         path = folder.path / file_name
         with explained(path):
             if WRITERS[form].must_be_closed:
-                _write_again(journal, folder.stage(file_name), form, Clip(name), state["classes"])
+                _write_again(journal, folder.stage(file_name), form, Clip(name), state)
             elif path.is_file():
                 _drop_partial_line(path)
     folder.publish()
@@ -84,16 +85,15 @@ def _close_files(folder: OutputFolder, name: str, video: VideoRecord, state: Unf
     _log.warning("The recording in %s was cut off. Its files have now been closed.", folder.path)
 
 
-def _write_again(
-    journal: Cache, path: Path, form: str, clip: Clip, classes: list[str] | None
-) -> None:
+def _write_again(journal: Cache, path: Path, form: str, clip: Clip, state: Unfinished) -> None:
     with (
         path.open("w", encoding="utf-8", newline="") as file,
-        closing(WRITERS[form](file, clip, classes)) as writer,
+        closing(WRITERS[form](file, clip, state["classes"])) as writer,
     ):
         for frame in journal.stored():
             for found in journal.get(frame) or ():
-                writer.add(frame.with_detections(found))
+                least = state["shown"] if writer.is_for_correcting else None
+                writer.add(frame.with_detections(found.at_least(least)))
 
 
 def _drop_partial_line(path: Path) -> None:

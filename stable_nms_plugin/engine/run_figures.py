@@ -1,16 +1,21 @@
-"""The sink that measures a video without labels, before and after, as its frames go by."""
+"""Measuring a video without labels, before and after, as its frames go by.
 
-from collections.abc import Iterable, Mapping
+These are the measures of `compare`. Their sums are kept, which add up over videos.
+"""
+
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields
 
 from ..measures.harm import Stray
-from ..measures.shapes import MaskJitter, PointLag
-from ..measures.video import Lag, VideoSteadiness
-from .classes import with_labels
-from .job import Job
-from .stream import StreamFrame
+from ..measures.lag import KeypointLag, Lag
+from ..measures.pixels import PixelMeasures
+from ..measures.sums import Sums, added, figure_of
+from ..measures.video import VideoSteadiness
+from ..storage.records import VideoRecord
+from .classes import Labels, with_labels
+from .steady_frame import SteadyFrame
 
-Figures = dict[str, float | None]
+_LAGS = "lag", "keypoint_lag"
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,7 @@ class Steadiness:
         stray: The furthest that a box's edge was from its detection, in box sizes.
         keypoint_lag: By how many frames the keypoints trail the detector's own.
         keypoint_distance: How far the keypoints are from the detector's own, in box sizes.
+        still_moves: The share of frames in which the box of a still object moves by a pixel.
     """
 
     setting: str
@@ -40,67 +46,70 @@ class Steadiness:
     stray: float | None = None
     keypoint_lag: float | None = None
     keypoint_distance: float | None = None
+    still_moves: float | None = None
 
     @classmethod
-    def pooled(
-        cls, setting: str, videos: Iterable[tuple[Mapping[str, float | None], int]]
-    ) -> "Steadiness":
-        """The figures of several videos, each of which is weighted by its number of boxes."""
-        videos, figures = list(videos), {}
-        for name in (field.name for field in fields(cls)[1:]):
-            known = [(v, boxes or 1) for one, boxes in videos if (v := one.get(name)) is not None]
-            total = sum(boxes for _, boxes in known)
-            mean = sum(value * (boxes / total) for value, boxes in known) if known else None
-            figures[name] = max(known)[0] if known and name == "stray" else mean
-        return cls(setting, **figures)
+    def of(cls, setting: str, side: str, videos: Iterable[VideoRecord]) -> "Steadiness":
+        """The figures of several videos together. `side` is `before` or `after`."""
+        return cls(setting, **_figures(added(_sums_in(video, side) for video in videos)))
 
 
 class BeforeAndAfter:
     """Measures the frames in which the detector ran. A filled frame has no "before" to compare."""
 
-    def __init__(self, job: Job) -> None:
-        self._job = job
-        self._sides = VideoSteadiness(None), VideoSteadiness(None)
-        self._masks = MaskJitter(None), MaskJitter(None)
-        self._lag, self._stray, self._points = (
-            Lag(None),
-            Stray(job.shown_confidence),
-            PointLag(None),
-        )
-        self._frames = self.measured = self.boxes = 0
+    def __init__(self, confidence: float, labels: Labels) -> None:
+        self._confidence, self._labels = confidence, labels
+        self._boxes = VideoSteadiness(confidence), VideoSteadiness(confidence)
+        self._pixels = PixelMeasures(confidence), PixelMeasures(confidence)
+        self._lags, self._stray = (Lag(confidence), KeypointLag(confidence)), Stray(confidence)
+        self._frames = self._measured = self._count = 0
 
-    def add(self, item: StreamFrame) -> None:
-        self._frames += 1
-        if item.found is None:
+    def passing(self, frames: Iterable[SteadyFrame]) -> Iterator[SteadyFrame]:
+        for frame in frames:
+            self._add(frame)
+            yield frame
+
+    def fill_in(self, record: VideoRecord) -> None:
+        before, after = ({**b.sums(), **p.sums()} for b, p in zip(self._boxes, self._pixels))
+        step = round(
+            self._frames / max(self._measured, 1), 1
+        )  # turns a lag into the video's frames
+        moves = added([*(lag.sums() for lag in self._lags), self._stray.sums()])
+        for name, (total, weight) in moves.items():
+            before[name] = [0.0, weight]
+            after[name] = [total * step if name in _LAGS else total, weight]
+        record["sums"] = {"before": added([before]), "after": added([after])}
+        record["before"], record["after"] = _figures(before), _figures(after)
+        record["detected"], record["boxes"] = self._measured, self._count
+
+    def _add(self, frame: SteadyFrame) -> None:
+        self._frames += not frame.is_idle
+        if frame.raw is None or frame.baseline is None:
             return
-        before, raw, after = map(self._job.shown, [*item.found, item.frame.detections])
-        for side, found in zip(self._sides, (before, after)):
-            side.add(found, item.frame.size, item.frame.time)
-        self._masks[0].add(before, item.image)
-        self._masks[1].add(after, item.image, with_labels(item.found[-1], self._job.labels))
-        self._lag.add(before, after)
-        self._points.add(raw, after)
-        self._stray.add(item.found[-1], after, item.frame.size)  # `indices` are its rows
-        self.measured, self.boxes = self.measured + 1, self.boxes + len(before)
-
-    def figures(self) -> tuple[Figures, Figures]:
-        before, after = map(_named, self._sides, self._masks)
-        points, step = self._points.figures(), round(self._frames / self.measured, 1)
-        moves = {
-            "lag": self._lag.frames and self._lag.frames * step,
-            "stray": self._stray.furthest,
-            "keypoint_lag": points["landmark_lag"] and points["landmark_lag"] * step,
-            "keypoint_distance": points["landmark_distance"],
-        }
-        return before | {n: None if v is None else 0.0 for n, v in moves.items()}, after | moves
+        before, raw = (with_labels(found, self._labels) for found in (frame.baseline, frame.raw))
+        after, image = frame.detections, frame.shared_image
+        for measure, found in zip(self._boxes, (before, after)):
+            measure.add(found, image.size, frame.time)
+        self._pixels[0].add(before, image, frame.time)
+        self._pixels[1].add(after, image, frame.time, raw)
+        for lag in self._lags:
+            lag.add(raw, after)
+        self._stray.add(frame.raw, after, image.size)  # `indices` are its rows
+        self._measured += 1
+        self._count += int((before.scores >= self._confidence).sum())
 
 
-def _named(boxes: VideoSteadiness, masks: MaskJitter) -> Figures:
-    figures = boxes.figures()
+def _figures(sums: Sums) -> dict[str, float | None]:
+    return {field.name: figure_of(sums, field.name) for field in fields(Steadiness)[1:]}
+
+
+def _sums_in(video: VideoRecord, side: str) -> Sums:
+    """Earlier formats have only the figures, which are weighted by the video's number of boxes."""
+    if video["sums"]:
+        return video["sums"][side]
+    figures, boxes = video["before"] if side == "before" else video["after"], video["boxes"] or 1
     return {
-        "flicker": figures["flicker"],
-        "jitter": figures["jitter"],
-        "jitter_pixels": figures["jitter_pixels"],
-        "keypoint_jitter": figures["landmark_jitter"],
-        "mask_jitter": masks.figure,
+        name: [value, 1] if name == "stray" else [value * boxes, boxes]
+        for name, value in figures.items()
+        if value is not None
     }

@@ -38,8 +38,10 @@ class VideoResult:
         before: The figures with the detector's own NMS and no stabiliser.
         after: The figures of the results.
         cuts: The times, in seconds, at which a new shot starts.
-        lost: With `blur`, the times at which an object was lost, for a person to check.
-        dropped: How many frames of a live source were dropped because the detector was busy.
+        lost: With `blur`, the few times that are most likely to show an object, to be checked.
+        hidden_objects: With `blur`, how many objects are hidden.
+        hidden_share: With `blur`, the mean share of the picture that is changed.
+        dropped: How many frames of a live source were dropped for lack of time.
         has_sound: Whether its `steady.mp4` has the sound of the input.
         problems: Why it could not be read in full.
     """
@@ -51,6 +53,8 @@ class VideoResult:
     after: Steadiness
     cuts: tuple[float, ...]
     lost: tuple[float, ...]
+    hidden_objects: int | None
+    hidden_share: float | None
     dropped: int
     has_sound: bool
     problems: tuple[str, ...]
@@ -66,7 +70,7 @@ class RunResult:
         reused: For how many frames the detector's output came from an earlier run.
         confidence: The score from which boxes were drawn and measured.
         before: The figures with the detector's own NMS and no stabiliser.
-        after: The figures of the results. Of several videos, they are means weighted by boxes.
+        after: The figures of the results. Several videos are measured together.
         coco_file: The detections of all videos as COCO-style JSON, if that format was asked for.
         mot_files: Each video's detections as MOT rows.
         videos: Each video with its detections drawn on it, or hidden.
@@ -75,6 +79,7 @@ class RunResult:
         files: All files of detections, in every format.
         by_video: A summary of each video, the shakiest first.
         device: Where the detector ran, if that is known.
+        reviews: With `blur`, each video's page for checking.
     """
 
     frames: int
@@ -91,6 +96,7 @@ class RunResult:
     files: tuple[Path, ...]
     by_video: tuple[VideoResult, ...]
     device: str | None
+    reviews: tuple[Path, ...]
 
     @property
     def broken(self) -> list[str]:
@@ -103,26 +109,25 @@ class RunResult:
         description, options = archive.description, archive.options
 
         def figures(videos: Sequence[VideoRecord]) -> tuple[Steadiness, Steadiness]:
-            return (
-                Steadiness.pooled(
-                    description.baseline, [(v["before"], v["boxes"]) for v in videos]
-                ),
-                Steadiness.pooled(description.setting, [(v["after"], v["boxes"]) for v in videos]),
-            )
+            before = Steadiness.of(description.baseline, "before", videos)
+            return before, Steadiness.of(description.setting, "after", videos)
 
         def summary(name: str, video: VideoRecord) -> VideoResult:
             before, after = figures([video])
+            hidden = video["hidden"]
             return VideoResult(
-                name,
-                video["frames"],
-                name in totals.names,
-                before,
-                after,
-                tuple(cut["time"] for cut in video["cuts"]),
-                tuple(video["lost"]),
-                video["dropped"],
-                video["sound"],
-                tuple(video["problems"]),
+                name=name,
+                frames=video["frames"],
+                is_new=name in totals.names,
+                before=before,
+                after=after,
+                cuts=tuple(cut["time"] for cut in video["cuts"]),
+                lost=tuple(video["lost"]),
+                hidden_objects=hidden["objects"] if hidden else None,
+                hidden_share=hidden["share"] if hidden else None,
+                dropped=video["dropped"],
+                has_sound=video["sound"],
+                problems=tuple(video["problems"]),
             )
 
         videos = [records[name] for name in names]
@@ -131,23 +136,22 @@ class RunResult:
         paths = [out / name for video in videos for name in video["files"]]
         coco = out / COCO_FILE if "coco" in options["format"] and frames else None
         by_video = sorted(map(summary, names, videos), key=lambda v: -(v.after.jitter or 0))
+        exposed = archive.folder.exposure_notes() if options["blur"] else []
+        before, after = figures(videos)
         return cls(
-            frames,
-            totals.detected,
-            totals.reused + kept,
-            description.confidence,
-            *figures(videos),
-            coco,
-            tuple(path for path in paths if path.suffix == ".txt"),
-            tuple(path for path in paths if path.suffix == ".mp4"),
-            tuple(problem for video in videos for problem in video["problems"]),
-            (*totals.notes, *archive.folder.removal_notes(), *_exposure_notes(archive)),
-            tuple(path for path in (coco, *paths) if path and path.suffix != ".mp4"),
-            tuple(by_video),
-            description.device,
+            frames=frames,
+            detected=totals.detected,
+            reused=totals.reused + kept,
+            confidence=description.confidence,
+            before=before,
+            after=after,
+            coco_file=coco,
+            mot_files=tuple(path for path in paths if path.suffix == ".txt"),
+            videos=tuple(path for path in paths if path.suffix == ".mp4"),
+            problems=tuple(problem for video in videos for problem in video["problems"]),
+            notes=(*totals.notes, *archive.folder.removal_notes(), *exposed),
+            files=tuple(p for p in (coco, *paths) if p and p.suffix not in (".mp4", ".html")),
+            by_video=tuple(by_video),
+            device=description.device,
+            reviews=tuple(path for path in paths if path.suffix == ".html"),
         )
-
-
-def _exposure_notes(archive: Archive) -> list[str]:
-    others = archive.folder.other_videos() if archive.options["blur"] else []
-    return [f"{path} is not from this run, and may show what this run hides." for path in others]

@@ -12,8 +12,10 @@ from ..core.frames import DEFAULT_RATE, Frame
 from ..io.results.reading import ResultFile, with_rows
 from ..io.results.segmentations import mask_size, with_masks
 from ..io.results.timing import frames_at, lower_rate_note, positions_near, sampled_indices
-from ..measures.video import Lag
+from ..io.results.writing import Writer
+from ..measures.lag import Lag
 from ..video.driver import Driver
+from .numbering import Numbering
 from .options import SHOWN_CONFIDENCE, SmoothOptions
 
 _LONGEST_MEMORY = 8  # seconds, after which the stabiliser has forgotten an object
@@ -26,11 +28,13 @@ class Smoothing:
     """Steadies each video of a file, and counts and measures what it has given out.
 
     Args:
-        every_frame: Whether to give out the frames in the middle of a long empty stretch too.
+        form: The writer of another format, if one is written.
     """
 
-    def __init__(self, results: ResultFile, options: SmoothOptions, every_frame: bool) -> None:
-        self._results, self._options, self._every_frame = results, options, every_frame
+    def __init__(
+        self, results: ResultFile, options: SmoothOptions, form: type[Writer] | None
+    ) -> None:
+        self._results, self._options, self._form = results, options, form
         if options["confidence"] is not None and not results.has_scores:
             raise InputError(
                 f"--confidence cannot take effect, because {results.path} has no scores"
@@ -49,15 +53,19 @@ class Smoothing:
         found = [frame.detections for frame in with_rows(given)]
         self.boxes_read += sum(map(len, found))
         scores = _Scores(np.concatenate([[], *(one.scores for one in found)]))
+        has_all_ids = all(one.ids is not None and (one.ids >= 0).all() for one in found)
         has_ids = any(one.ids is not None and (one.ids >= 0).any() for one in found)
-        confidence, numbers = self._options["confidence"], dict[int, int]()
+        confidence = self._options["confidence"]
         shown = scores.shown if confidence is None else confidence
+        numbered = Numbering(shown)
         for frame, steady in self._steadied(given, scores):
             kept = scores.restored(steady).at_least(confidence)
             kept = kept[area(kept.boxes) > 0]
-            if not has_ids and kept.ids is not None:  # they count from 1 without gaps
-                ids = [numbers.setdefault(own, len(numbers) + 1) for own in kept.ids.tolist()]
-                kept = kept.with_values(ids=np.array(ids, np.int64))
+            if not has_ids:
+                kept = numbered(kept)
+            # Tracks that were chosen elsewhere are all kept.
+            if self._form and self._form.is_for_correcting and not has_all_ids:
+                kept = kept.at_least(shown)
             self.lag.add(frame.detections.at_least(shown), kept.at_least(shown))
             self.boxes_written += len(kept)
             yield frame.with_detections(kept)
@@ -94,7 +102,7 @@ class Smoothing:
         if not results.lists_empty_frames:
             margin = round(_LONGEST_MEMORY * max(options["fps"] or 0, DEFAULT_RATE))
             margin += (options["hold"] or 0) + options["delay"]
-            margin = length if self._every_frame else margin
+            margin = length if self._form else margin  # another format may list every frame
             positions = positions_near(positions, len(indices), margin)
         step = (indices[-1] - indices[0]) / (len(indices) - 1) if len(indices) > 1 else 1
         period = min(1 / DEFAULT_RATE, _LONGEST_PERIOD / step)

@@ -32,7 +32,10 @@ class Stabilise:
         for number, (column, driver) in self._drivers.items():
             start, found = time.perf_counter(), item.found
             frame = item.frame if found is None else item.frame.with_detections(found[column])
-            self._note(number, driver.add(item, frame, item.image, skipped=found is None))
+            if item.is_idle:
+                self._note(number, driver.repeat(item))
+            else:
+                self._note(number, driver.add(item, frame, item.image, skipped=found is None))
             self.seconds[number].append(time.perf_counter() - start)
         return self._ready()
 

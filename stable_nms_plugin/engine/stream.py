@@ -1,4 +1,4 @@
-"""What flows from a source, through the detector and the stabiliser, to the sinks."""
+"""What flows from a source, through the detector and the stabiliser."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -22,6 +22,7 @@ class StreamFrame:
         source: The name of its video or image, for messages.
         timed: The frame as its video gave it, with the exact time on that video's own clock.
         found: The detector's output under each setting, or None if the frame was skipped.
+        is_idle: Whether it was skipped because nothing has changed since the last frame.
         steady: The final detections, by the number of their setting.
     """
 
@@ -30,8 +31,5 @@ class StreamFrame:
     source: str
     timed: TimedFrame | None = None
     found: Sequence[Detections] | None = None
+    is_idle: bool = False
     steady: dict[int, Detections] = field(default_factory=dict)
-
-
-#: Takes each frame in order, once all its detections are final.
-Sink = Callable[[StreamFrame], None]

@@ -63,7 +63,9 @@ class Description:
     former_identity: dict[str, str]
     setting: str
     baseline: str
+    #: The lowest scores that are measured, and that are drawn or hidden.
     confidence: float
+    shown: float
     classes: list[str] | None
     device: str | None
     #: Whether the detector has a fingerprint, so that its stored output can be trusted later.

@@ -13,7 +13,7 @@ from ..core.boxes import Array, extent
 from ..core.detections import Detections
 from ..core.frames import Frame, by_sequence
 from ..core.overlap import assign, overlaps
-from .linking import VideoLinker, confident
+from .linking import VideoLinker, confident, still_rows
 from .trajectories import mean
 
 #: A track is an object if the baseline finds it in this many frames, and is brief otherwise.
@@ -25,7 +25,7 @@ _TRACE_IOU = 0.3
 _TRACE_SPAN = 3  # frames on each side in which a box of the baseline accounts for a setting's box
 
 
-class HidingFigures(TypedDict):
+class DroppedFigures(TypedDict):
     """`brief`, `lost` and `added` are numbers of boxes, as shares of the baseline's."""
 
     brief: float | None
@@ -63,7 +63,7 @@ class BaselineTracks:
         self._lasting = lengths[self._tracks] >= LASTING
         self._openings = self._first_frames()
 
-    def figures(self, output: Sequence[Frame]) -> HidingFigures:
+    def figures(self, output: Sequence[Frame]) -> DroppedFigures:
         offsets, added = self._compare(output)
         shown, count = np.isfinite(offsets[:, 0]), len(offsets)
         brief, lost = (int((~shown & kind).sum()) for kind in (~self._lasting, self._lasting))
@@ -105,12 +105,13 @@ class BaselineTracks:
         But each accounts for only one, or a box that lingers in a crowd would go unnoticed.
         """
         shown = {(f.sequence, f.index): _classless(self._confident(f)) for f in output}
-        offsets, added, nothing = [], 0, Detections.none()
+        offsets, added, nothing = [], 0, _classless(Detections.none())
         for step, frame in enumerate(self._frames):
             own = shown.get((frame.sequence, frame.index), nothing)
             found = self._boxes[self._starts[step] : self._starts[step + 1]]
             overlap = overlaps(found, own)
-            offsets.append(_offsets(found.boxes, own.boxes, overlap))
+            offsets.append(_offsets(found.boxes, own, overlap))
+            own, overlap = own[~own.still], overlap[:, ~own.still]  # these may be missed for long
             if len(assign(overlap, _TRACE_IOU)[0]) < len(own):
                 added += len(own) - len(assign(overlaps(self._traces(step), own), _TRACE_IOU)[0])
         return np.concatenate(offsets), added
@@ -124,11 +125,12 @@ class BaselineTracks:
         return self._boxes[rows[self._sequences[rows] == self._frames[step].sequence]]
 
 
-def _offsets(boxes: Array, others: Array, overlap: Array) -> Array:
+def _offsets(boxes: Array, others: Detections, overlap: Array) -> Array:
     """From each box's edges to those of the closest of the others, in box sizes."""
     offsets, near = np.full(boxes.shape, np.nan), overlap.max(1, initial=0) >= _SHOWN_IOU
     if near.any():
-        moves = others[overlap[near].argmax(1)] - boxes[near]
+        closest = others[overlap[near].argmax(1)]
+        moves = (closest.boxes - boxes[near]) * ~closest.still[:, None]  # a locked box is no drift
         offsets[near] = moves / np.tile(extent(boxes[near]), 2)
     return offsets
 
@@ -143,4 +145,4 @@ def _drift(tracks: Array, offsets: Array) -> float | None:
 
 def _classless(found: Detections) -> Detections:
     """A box whose class was voted down is still shown."""
-    return Detections(found.boxes, found.scores)
+    return Detections(found.boxes, found.scores, still=still_rows(found))

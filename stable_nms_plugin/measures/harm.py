@@ -13,7 +13,9 @@ from ..core.detections import Detections
 from ..core.frames import Frame, beside
 from ..core.jit import kernel
 from ..core.overlap import best_pairs, overlaps
+from .linking import still_rows
 from .stability import Scoring
+from .sums import Sums
 from .trajectories import Sighting
 
 _SAME_BOX_IOU = 0.3  # the least overlap of a detection and its output, if no `indices` pair them
@@ -76,6 +78,7 @@ class Stray:
     """The furthest that an edge of a box has moved from its confident detection, in box sizes.
 
     It needs no labels and takes one frame at a time. `furthest` is None until a box is compared.
+    Still objects are left out, since there it is the detection that strays.
     """
 
     def __init__(self, score_threshold: float | None) -> None:
@@ -89,12 +92,17 @@ class Stray:
         what lies outside the picture does not count.
         """
         rows, columns = _pairs(raw, output)
-        confident = raw.scores[rows] >= self._threshold
+        confident = (raw.scores[rows] >= self._threshold) & ~still_rows(output)[columns]
         before, after = raw.boxes[rows[confident]], output.boxes[columns[confident]]
         moves = after - before if size is None else clip_to(after, size) - clip_to(before, size)
         if len(moves):
             furthest = float((np.abs(moves) / np.tile(extent(before), 2)).max())
             self.furthest = max(furthest, self.furthest or 0.0)
+        elif (raw.scores[rows] >= self._threshold).any():
+            self.furthest = self.furthest or 0.0
+
+    def sums(self) -> Sums:
+        return {} if self.furthest is None else {"stray": [self.furthest, 1]}
 
 
 def stray(

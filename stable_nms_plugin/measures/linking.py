@@ -21,6 +21,12 @@ def confident(
     return detections if good.all() else detections[good]
 
 
+def still_rows(detections: Detections) -> Array:
+    """Which objects the stabiliser has seen to stand still, so that their raw boxes are noise."""
+    still = detections.get("still")
+    return np.zeros(len(detections), bool) if still is None else still.astype(bool)
+
+
 def link(tracks: Detections, detections: Detections, threshold: float) -> tuple[Array, Array]:
     """Each detection's track, numbered on from the last for those that start one; and which do."""
     rows = np.full(len(detections), -1)

@@ -1,9 +1,8 @@
-"""The measures of masks and keypoints.
+"""The measures of masks.
 
 Mask jitter is 1 − the IoU of an object's masks in consecutive frames, after undoing the motion.
 """
 
-from collections import deque
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import TypedDict
@@ -11,8 +10,8 @@ from typing import TypedDict
 import numpy as np
 from pycocotools import mask as coco_mask
 
-from ..core.boxes import Array, Size, area
-from ..core.detections import Detections, visible_points
+from ..core.boxes import Array, Size
+from ..core.detections import Detections
 from ..core.frames import Frame, by_sequence
 from ..core.masks import Patch, mask_at, to_rle, union
 from ..core.overlap import assign, overlaps
@@ -22,24 +21,17 @@ from ..video.pixels.flow import dense_flow, places_in
 from ..video.pixels.image import FrameImage
 from ..video.pixels.opencv import has_opencv
 from .linking import VideoLinker, confident, shared_rows
+from .sums import Sums
 from .trajectories import Sighting, mean
 
 _SAMPLES = 64, 64  # the grid on which two masks are compared
 _FLOW_SAMPLES = 32, 32  # the same in a video, where it is done while the detector runs
 _SAME_IOU = 0.3  # low, so that an object that has strayed from its detection is still counted
-_MOVING = 0.02  # box sizes that a point must travel in a frame, which is well over its jitter
-_LAG_SPAN = 2  # frames on each side over which a point's velocity is taken
 
 
 class MaskFigures(TypedDict):
     mask_iou: float | None
     mask_iou_change: float | None
-
-
-class PointFigures(TypedDict):
-    landmark_lag: float | None
-    landmark_distance: float | None
-    landmark_furthest: float | None
 
 
 class MaskJitter:
@@ -90,67 +82,9 @@ class MaskJitter:
         self._linker = VideoLinker()
         self._last = None
 
-    @property
-    def figure(self) -> float | None:
-        """The mean, or None if there were no masks, no pixels or no OpenCV."""
-        return float(self._total / self._count) if self._count else None
-
-
-class PointLag:
-    """How far keypoints are from the raw detections, and how many frames they trail their motion.
-
-    Distances are in box sizes. The lag is defined as `Lag` defines it for boxes.
-    """
-
-    def __init__(self, score_threshold: float | None) -> None:
-        self._threshold = score_threshold
-        self._behind = self._travel = self._distance = self._furthest = 0.0
-        self._count = 0
-        self.end_video()
-
-    def add(self, raw: Detections, output: Detections) -> None:
-        """Take the raw detections of the next frame, and the output for that same frame."""
-        # The stabiliser may show a weak detection, and a held object has none to be compared with.
-        raw, output = confident(raw, None, None), confident(output, self._threshold, None)
-        output = output[output.indices >= 0] if "indices" in output.fields else output
-        if not len(raw) or raw.points is None:
-            self._recent.clear()
-            return
-        points, sizes = _visible(raw.points), np.sqrt(area(raw.boxes))[:, None, None]
-        offsets = np.full(points.shape, np.nan)
-        if len(output) and output.points is not None:
-            rows, columns = assign(overlaps(raw, output), _SAME_IOU)
-            offsets[rows] = (points[rows] - _visible(output.points)[columns]) / sizes[rows]
-        distances = np.linalg.norm(offsets, axis=2)
-        distances = distances[np.isfinite(distances)]
-        self._distance, self._count = self._distance + distances.sum(), self._count + len(distances)
-        self._furthest = distances.max(initial=self._furthest)
-        self._recent.append((self._linker.add(raw), points, offsets, sizes))
-        if len(self._recent) == self._recent.maxlen:
-            self._add_middle_frame()
-
-    def end_video(self) -> None:
-        self._linker = VideoLinker()
-        self._recent: deque[tuple[Array, Array, Array, Array]] = deque(maxlen=2 * _LAG_SPAN + 1)
-
-    def figures(self) -> PointFigures:
-        """Each is None if there were no points to compare. The lag is 0 if none of them moved."""
-        if not self._count:
-            return {"landmark_lag": None, "landmark_distance": None, "landmark_furthest": None}
-        return {
-            "landmark_lag": self._behind / self._travel if self._travel else 0.0,
-            "landmark_distance": float(self._distance / self._count),
-            "landmark_furthest": float(self._furthest),
-        }
-
-    def _add_middle_frame(self) -> None:
-        first, (ids, _, offsets, sizes), last = (self._recent[n] for n in (0, _LAG_SPAN, -1))
-        start, now, end = shared_rows(first[0], ids, last[0])
-        steps = (last[1][end] - first[1][start]) / sizes[now] / (2 * _LAG_SPAN)
-        speeds, along = np.linalg.norm(steps, axis=2), (offsets[now] * steps).sum(2)
-        moving = (speeds > _MOVING) & np.isfinite(along)
-        self._behind += float((along[moving] / speeds[moving]).sum())
-        self._travel += float(speeds[moving].sum())
+    def sums(self) -> Sums:
+        """There are none if there were no masks, no pixels or no OpenCV."""
+        return {"mask_jitter": [self._total, self._count]} if self._count else {}
 
 
 def mask_accuracy(
@@ -213,10 +147,6 @@ def _label_overlaps(
         parts = (any_class & (inside > 0.5)) | (np.arange(len(own)) == ious.argmax())
         joined = coco_mask.merge([one for one, is_part in zip(masks, parts) if is_part])
         yield number, max(ious.max(), coco_mask.iou([joined], [mask], [False]).item())
-
-
-def _visible(points: Array) -> Array:
-    return np.where(visible_points(points)[..., None], points[..., :2].astype(float), np.nan)
 
 
 def _warped_change(old: Sighting, a: int, new: Sighting, b: int, warp: Array) -> float:

@@ -121,8 +121,8 @@ def summarise(levels: list[Trajectories], classes: Sequence[str] | None = None) 
 
 
 def headline(levels: list[Trajectories]) -> Headline:
-    labels, landmarks = int(levels[0].frames.sum()) * len(levels), _mean(levels, "landmarks")
-    points: _Points = {} if landmarks is None else {"landmarks": landmarks}
+    labels, keypoints = int(levels[0].frames.sum()) * len(levels), _mean(levels, "keypoints")
+    points: _Points = {} if keypoints is None else {"landmarks": keypoints}
     return {
         "SE": _mean(levels, "error"),
         "FE": _mean(levels, "fragment"),

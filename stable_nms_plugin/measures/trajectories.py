@@ -26,7 +26,7 @@ class Sighting(NamedTuple):
 
 @dataclass(frozen=True)
 class Trajectories:
-    """One row for each object, found or not. `landmarks` is NaN where it is not known.
+    """One row for each object, found or not. `keypoints` is NaN where it is not known.
 
     `pixels` is the jitter of the box's edges in pixels; the other errors have no unit.
     """
@@ -40,7 +40,7 @@ class Trajectories:
     fragment: Array
     position: Array
     shape: Array
-    landmarks: Array
+    keypoints: Array
     pixels: Array
 
     def __getitem__(self, rows: Array) -> "Trajectories":

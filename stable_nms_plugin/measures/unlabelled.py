@@ -25,7 +25,7 @@ class TrackFigures(TypedDict):
     flicker: float | None
     jitter: float | None
     jitter_pixels: float | None
-    landmark_jitter: float | None
+    keypoint_jitter: float | None
     tracks: int
 
 
@@ -91,7 +91,7 @@ def summarise_tracks(tracks: Trajectories) -> TrackFigures:
         "flicker": mean(tracks.fragment),
         "jitter": mean(tracks.position + tracks.shape),
         "jitter_pixels": mean(tracks.pixels),
-        "landmark_jitter": mean(tracks.landmarks),
+        "keypoint_jitter": mean(tracks.keypoints),
         "tracks": len(tracks.ids),
     }
 

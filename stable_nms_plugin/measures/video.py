@@ -1,27 +1,22 @@
-"""Flicker, jitter and lag in video that has no labels.
+"""Flicker and jitter in video that has no labels.
 
-Both measures take one frame at a time, and their memory does not grow with the video's length.
+The measure takes one frame at a time, and its memory does not grow with the video's length.
 """
 
 import math
 from collections import deque
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
 from ..core.boxes import Array, Size, area
 from ..core.detections import Detections, visible_points
-from ..core.frames import Frame, beside, by_sequence
+from ..core.frames import Frame, by_sequence
 from ..core.jit import kernel
-from ..core.overlap import best_pairs, overlaps
 from .linking import VideoLinker, confident, shared_rows
+from .sums import Sums, figure_of
 from .unlabelled import TrackFigures
-
-_LAG_SPAN = 4  # frames on each side over which an object's velocity is taken
-_MOVING = 0.15  # box sizes that an object must travel in that time, which is well over its jitter
-_LAG_IOU = 0.1  # low, so that a box that trails far behind is still counted
-_LEAST_TRAVEL = 0.1  # box sizes: keeps a few noisy boxes in a still scene from deciding the lag
 
 # A track's row holds its last two boxes and the sums of their squared bends, each as the centre,
 # the scale, the ratio and the four edges. Three counts of frames follow.
@@ -29,18 +24,13 @@ _VALUES = 8
 _OLDER, _LAST, _SQUARES = range(0, 3 * _VALUES, _VALUES)
 _BENDS, _IN_A_ROW, _UNSEEN, _COLUMNS = range(3 * _VALUES, 3 * _VALUES + 4)
 _CHANGES, _STEPS, _TRACKS, _BOXES = range(4)
+_JITTERS = "jitter", "jitter_pixels", "keypoint_jitter"
 
 
 class _Seen(NamedTuple):
     ids: Array
     found: Detections
     time: float | None
-
-
-class _Comparison(Protocol):
-    def add(self, raw: Detections, output: Detections) -> None: ...
-
-    def end_video(self) -> None: ...
 
 
 class VideoFigures(TrackFigures):
@@ -60,7 +50,7 @@ class VideoSteadiness:
         self._threshold = score_threshold
         self._counts = np.zeros(4, np.int64)
         # For each jitter: its sum over the finished tracks, weighted by length, and the weight.
-        self._totals = {name: np.zeros(2) for name in ("box", "pixels", "points")}
+        self._totals = {name: np.zeros(2) for name in _JITTERS}
         self._start_video()
 
     def add(
@@ -88,20 +78,22 @@ class VideoSteadiness:
         self._end_tracks(self._linker.ids, np.ones(len(self._tracks), bool))
         self._start_video()
 
-    def figures(self) -> VideoFigures:
+    def sums(self) -> Sums:
         """End the video, and sum up all videos so far."""
         self.end_video()
-        changes, steps, tracks, boxes = self._counts.tolist()
-        flicker = changes / steps if steps else None
-        box, pixels, points = (
-            float(total / weight) if weight else None for total, weight in self._totals.values()
-        )
+        sums = {"flicker": self._counts[[_CHANGES, _STEPS]]} | self._totals
+        return {name: pair.tolist() for name, pair in sums.items() if pair[1]}
+
+    def figures(self) -> VideoFigures:
+        sums = self.sums()
+        flicker, box, pixels, points = (figure_of(sums, name) for name in ("flicker", *_JITTERS))
+        tracks, boxes = self._counts[[_TRACKS, _BOXES]].tolist()
         return {
             "unsteadiness": None if flicker is None or box is None else flicker + box,
             "flicker": flicker,
             "jitter": box,
             "jitter_pixels": pixels,
-            "landmark_jitter": points,
+            "keypoint_jitter": points,
             "tracks": tracks,
             "boxes": boxes,
         }
@@ -127,57 +119,11 @@ class VideoSteadiness:
             self._point_sums[track] = self._point_sums.get(track, 0) + sums
 
     def _end_tracks(self, ids: Array, ended: Array) -> None:
-        _add_noise(self._tracks, ended, self._totals["box"], self._totals["pixels"])
+        _add_noise(self._tracks, ended, self._totals["jitter"], self._totals["jitter_pixels"])
         for track in ids[ended].tolist() if self._point_sums else ():
             if (sums := self._point_sums.pop(track, None)) is not None and sums[1].any():
                 squares, counts = sums[:, sums[1] > 0]
-                self._totals["points"] += np.sqrt(squares / counts) @ counts, counts.sum()
-
-
-class Lag:
-    """How many frames the output sits behind the raw detections, along their motion.
-
-    It is the distance by which the boxes trail, divided by the distance that their objects move in
-    a frame, summed over the objects that clearly move. A negative value means running ahead.
-    """
-
-    def __init__(self, score_threshold: float | None) -> None:
-        self._threshold = score_threshold
-        self._behind = self._travel = 0.0
-        self._compared = False
-        self.end_video()
-
-    def add(self, raw: Detections, output: Detections) -> None:
-        """Take the raw detections of the next frame, and the output for that same frame."""
-        raw, output = (confident(found, self._threshold, None) for found in (raw, output))
-        overlap = overlaps(raw, output)
-        rows, columns = best_pairs(overlap * (overlap >= _LAG_IOU))
-        offsets = np.full((len(raw), 4), np.nan)
-        offsets[rows] = raw.boxes[rows] - output.boxes[columns]
-        self._recent.append((self._linker.add(raw), raw.boxes.astype(float), offsets))
-        if len(self._recent) == self._recent.maxlen:
-            self._add_middle_frame()
-
-    def end_video(self) -> None:
-        self._linker = VideoLinker()
-        self._recent: deque[tuple[Array, Array, Array]] = deque(maxlen=2 * _LAG_SPAN + 1)
-
-    @property
-    def frames(self) -> float | None:
-        """The lag, which is 0 if nothing moves, and undefined if nothing could be followed."""
-        return self._behind / max(self._travel, _LEAST_TRAVEL) if self._compared else None
-
-    def _add_middle_frame(self) -> None:
-        first, middle, last = (self._recent[n] for n in (0, _LAG_SPAN, -1))
-        start, now, end = shared_rows(first[0], middle[0], last[0])
-        sizes = np.sqrt(area(middle[1][now]))[:, None]
-        moves, offsets = (last[1][end] - first[1][start]) / sizes, middle[2][now] / sizes
-        distances = np.sqrt((moves**2).sum(1) / 2)  # of a corner, so that growth counts too
-        followed = np.isfinite(offsets[:, 0])
-        moving = followed & (distances > _MOVING)
-        self._compared |= bool(followed.any())
-        self._behind += float(((offsets * moves).sum(1)[moving] / 2 / distances[moving]).sum())
-        self._travel += float(distances[moving].sum()) / (2 * _LAG_SPAN)
+                self._totals["keypoint_jitter"] += np.sqrt(squares / counts) @ counts, counts.sum()
 
 
 def video_steadiness(frames: Sequence[Frame], score_threshold: float | None) -> VideoFigures:
@@ -188,23 +134,6 @@ def video_steadiness(frames: Sequence[Frame], score_threshold: float | None) -> 
             measure.add(frame.detections, frame.size, time)
         measure.end_video()
     return measure.figures()
-
-
-def lag(
-    raw: Sequence[Frame], output: Sequence[Frame], score_threshold: float | None
-) -> float | None:
-    """`Lag` for two lists of the same frames."""
-    measure = Lag(score_threshold)
-    add_videos(measure, raw, output)
-    return measure.frames
-
-
-def add_videos(measure: _Comparison, raw: Sequence[Frame], output: Sequence[Frame]) -> None:
-    """Give a measure each raw frame beside its output, one video after another."""
-    for video, shown in zip(by_sequence(raw), by_sequence(beside(raw, output))):
-        for before, after in zip(video, shown):
-            measure.add(before.detections, after.detections)
-        measure.end_video()
 
 
 def _bend_weights(times: list[float | None]) -> Array:

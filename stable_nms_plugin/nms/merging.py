@@ -151,7 +151,7 @@ def _average_extras(tree: Tree, extras: Array, work: Work, query: int, slot: Ind
             weight, row = np.float64(work.weights[0, voter]), tree.rows[voter]
             for column in range(extras.shape[1]):
                 value = extras[row, column]
-                if value - value == 0:  # a landmark that one box lacks is left to the others
+                if value - value == 0:  # a keypoint that one box lacks is left to the others
                     sums[0, column] += weight * value
                     sums[1, column] += weight
     for column in range(extras.shape[1]):

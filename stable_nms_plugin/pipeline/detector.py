@@ -22,6 +22,8 @@ class Detector:
     batch_size = 1
     #: Whether the model has no NMS, or one that cannot be taken out of it.
     gives_final_boxes = False
+    #: The lowest score that `--blur` hides by default. A miss exposes someone, so it is low.
+    least_hidden = 0.1
     #: Where it runs, such as "cuda:0", if that is known.
     device: Any = None
 

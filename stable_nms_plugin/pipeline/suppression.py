@@ -21,9 +21,12 @@ def suppress_detections(candidates: Detections, options: Options) -> Detections:
         if averages and field.kind is not Kind.LEADER
     }
     extras = np.hstack(list(terms.values())) if terms else None
+    if not averages and any(f.kind is not Kind.LEADER for f in candidates.fields.values()):
+        # The baseline then shares the kernel that averages the fields, which saves compiling one.
+        extras = np.zeros((len(candidates), 0), np.float32)
     kept = suppress(candidates.boxes, candidates.scores, candidates.labels, extras, options)
     leaders, means = candidates[kept.indices], {}
-    if kept.extras is not None:
+    if terms and kept.extras is not None:
         ends = np.cumsum([columns.shape[1] for columns in terms.values()])
         for name, columns in zip(terms, np.split(kept.extras, ends[:-1], axis=1)):
             means[name] = from_mean_terms(columns, leaders.fields[name])

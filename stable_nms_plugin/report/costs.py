@@ -40,7 +40,7 @@ _LIMITS = {
     ),
     "boxes": _Limit("drop no more than {share} of the boxes", "it drops {cost:.0%} of the boxes"),
     "lag": _Limit("lag by no more than {limit:g} frames", "its boxes lag by {cost:.1f} frames"),
-    "landmark_lag": _Limit(
+    "keypoint_lag": _Limit(
         "keep its keypoints' lag within {limit:g} frame", "its keypoints lag by {cost:.1f} frames"
     ),
     "mask_iou": _Limit(
@@ -54,8 +54,15 @@ _COMPARED = {
     "precision": "Precision{at}",
     "N": "Objects found (N){at}",
     "mask_iou": "Masks' IoU with the labels",
+    "IDF1": "Boxes with the right id (IDF1)",
     "jitter_pixels": "Jitter in pixels",
+    "still_moves": "Frames in which a still box moves (%)",
 }
+#: How the names of the costs start that the commands print without --verbose.
+MAIN_COSTS = (
+    *("Average precision (AP) ", "Recall", "Objects found", "Boxes at", "Boxes with"),
+    *("Jitter", "Frames in which", "Milliseconds"),
+)
 _SHARES_OF_THE_SETTING = {
     "brief": "Brief boxes dropped (often false)",
     "lost": "Boxes of lasting objects dropped",

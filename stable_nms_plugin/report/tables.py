@@ -14,12 +14,12 @@ from ..measures.stability import numbers
 from .colours import leading_runs
 
 _LABELLED_ERRORS = ["SE", "FE", "CPE", "SRE"]
-_UNLABELLED_ERRORS = ["unsteadiness", "flicker", "jitter", "jitter_pixels"]
-_ACCURACY = ["N", "recall", "precision", "AP", "AP50"]
+_UNLABELLED_ERRORS = ["unsteadiness", "flicker", "jitter", "jitter_pixels", "still_moves"]
+_ACCURACY = ["N", "recall", "precision", "AP", "AP50", "HOTA", "IDF1"]
 _COUNTS = ["repeatability", "correspondences", "tracks", "boxes"]
 _HARM = ["late", "shake", "brief", "lost", "late_tracks", "added", "drift", "lag", "stray"]
-_SHAPE_ERRORS = ["mask_iou_change", "mask_jitter", "landmarks", "landmark_jitter"]
-_POINT_HARM = ["landmark_lag", "landmark_distance", "landmark_furthest"]
+_SHAPE_ERRORS = ["mask_iou_change", "mask_jitter", "landmarks", "keypoint_jitter"]
+_POINT_HARM = ["keypoint_lag", "keypoint_distance", "keypoint_furthest"]
 # Errors change in per cent. The rest of the harm is measured against the baseline already.
 _ERRORS = {*_LABELLED_ERRORS, *_UNLABELLED_ERRORS, *_SHAPE_ERRORS, "shake"}
 _NO_CHANGE = {*_HARM, *_POINT_HARM} - _ERRORS
@@ -28,8 +28,8 @@ _DECIMALS = {
     "lag": 2,
     "stray": 2,
     "drift": 3,
-    "landmark_lag": 2,
-    "landmark_furthest": 2,
+    "keypoint_lag": 2,
+    "keypoint_furthest": 2,
 }
 
 _Entries = list[tuple[list[str], Numbers]]
@@ -118,7 +118,10 @@ def leading_tables(results: Record) -> list[Table]:
     all_for_ap = runs[0]["accuracy"] and results["scoring"]["score_threshold"] is None
     note += ", and AP is for all boxes. " if all_for_ap else ". "
     if runs[0]["stability"]:
-        names, note = [*_LABELLED_ERRORS, "jitter_pixels", *_ACCURACY], note + _LABELLED_NOTE
+        names, note = (
+            [*_LABELLED_ERRORS, "jitter_pixels", "still_moves", *_ACCURACY],
+            note + _LABELLED_NOTE,
+        )
     else:
         names, note = [*_UNLABELLED_ERRORS, *_ACCURACY, *_COUNTS], note + _unlabelled_note(results)
     return [
@@ -144,7 +147,7 @@ def _details(results: Record) -> Iterator[Table]:
         title = (
             f"Every setting, measured without labels, for {boxes_counted(results['confidence'])}"
         )
-        names = [*_UNLABELLED_ERRORS, "landmark_jitter", "mask_jitter", *_HARM[2:], *_COUNTS]
+        names = [*_UNLABELLED_ERRORS, "keypoint_jitter", "mask_jitter", *_HARM[2:], *_COUNTS]
         yield _against_baseline("unlabelled", title, runs, names, _unlabelled_note(results), figure)
     yield _significance(results)
     yield _welch(results["welch"])
@@ -202,7 +205,8 @@ _LABELLED_NOTE = (
     "The stability error (SE) is the sum of the fragment error (FE, how often a box blinks), the"
     " centre position error (CPE) and the scale and ratio error (SRE). Lower is steadier. N is the"
     " number of objects found, and AP is COCO's average precision. A detector that finds"
-    " nothing is perfectly stable, so always read SE together with N, recall and AP."
+    " nothing is perfectly stable, so always read SE together with N, recall and AP. HOTA and IDF1"
+    " say how well ids follow the objects."
 )
 _WARPED_NOTE = (
     "Unsteadiness is flicker (how often a box blinks) plus jitter (how much it shakes, in box"
@@ -213,7 +217,7 @@ _WARPED_NOTE = (
 _VIDEO_NOTE = (
     "Unsteadiness is flicker (how often a box appears or disappears) plus jitter (the shake that is"
     " left after smooth motion, in box sizes). Lower is steadier. Without labels, a steady false"
-    " box scores well."
+    " box scores well. Still moves is the percentage of frames in which a still object's box moves."
 )
 _MEANINGS = {
     "late": "Late is the percentage of objects that are not shown when the baseline finds them.",
@@ -229,8 +233,8 @@ _MEANINGS = {
     "mask_iou": "Mask IoU is with the labels, and its change is from one frame to the next.",
     "mask_jitter": "Mask jitter is the share of a mask that changes once the motion is undone.",
     "landmarks": "Landmarks is the keypoints' jitter on the labelled objects, in box sizes.",
-    "landmark_jitter": "Landmark jitter is the shake of all keypoints, in box sizes.",
-    "landmark_lag": "The keypoints' lag is in frames, and their mean and furthest distances from"
+    "keypoint_jitter": "Keypoint jitter is the shake of all keypoints, in box sizes.",
+    "keypoint_lag": "The keypoints' lag is in frames, and their mean and furthest distances from"
     " the detections are in box sizes.",
 }
 

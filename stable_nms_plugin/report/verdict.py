@@ -24,12 +24,13 @@ from ..analysis.verdict import (
 )
 from ..measures.significance import MIN_IMAGES
 from .colours import leading_runs
-from .costs import breach, costs, limit_rules
+from .costs import MAIN_COSTS, breach, costs, limit_rules
 from .tables import boxes_counted
 
 _ERRORS = {"SE": "stability error (SE)", "unsteadiness": "unsteadiness (flicker plus jitter)"}
 _SAMPLES = {"objects": "labelled objects", "stretches": "stretches of time"}
 _MANY_MORE_BOXES = 1.05
+_BRIEF_COSTS = 6
 _SMALL_GAIN = 0.15
 _SPARE = 1.5  # times the data that would only just decide
 
@@ -57,6 +58,12 @@ class Verdict:
     def __str__(self) -> str:
         costs = [f"  {name}: {text}" for name, text in self.costs]
         return "\n".join([self.headline, self.finding, *costs, *self.reasons, *self.next_steps])
+
+    def in_brief(self) -> str:
+        """The verdict with only its main costs, its first reason and its first next step."""
+        costs = [f"  {name}: {text}" for name, text in self.costs if name.startswith(MAIN_COSTS)]
+        lines = [*costs[:_BRIEF_COSTS], *self.reasons[:1], *self.next_steps[:1]]
+        return "\n".join([self.headline, self.finding, *lines])
 
 
 def verdict(record: Record) -> Verdict:
@@ -228,7 +235,7 @@ def _next_steps(record: Record, base: Run, shown: Run) -> list[str]:
     lags = any("lag" in broken for broken in record["verdict"]["excluded"].values())
     if lags and "delay" not in names:
         steps.append(
-            "To remove lag, give the stabiliser a delay of 5 frames, or lower its strength."
+            "To remove lag, give the stabiliser a delay of 4 frames, or lower its strength."
         )
     small_gain = not record["verdict"]["setting"] or gain(shown, base) < _SMALL_GAIN
     if has_model and small_gain and "+video" not in names:

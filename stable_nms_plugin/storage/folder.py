@@ -190,14 +190,15 @@ class OutputFolder:
         """Whether the run in the record has this file."""
         return name in self.written["files"] and (self.path / name).is_file()
 
-    def other_videos(self) -> list[Path]:
-        """The videos of ours in this folder that are not results of the run in the record."""
+    def exposure_notes(self) -> list[str]:
+        """Names the videos of ours in this folder that are not results of the run in the record."""
         names = set(self.written["leftovers"]) - set(self._blocked.values())
         for command, written in self.record["commands"].items():
             if command != self.command:
                 names |= {*written["files"], *written["leftovers"]}
         paths = (self.path / name for name in sorted(names) if name.endswith(".mp4"))
-        return [path for path in paths if path.exists()]
+        note = "{} is not from this run, and may show what this run hides."
+        return [note.format(path) for path in paths if path.exists()]
 
     def removal_notes(self) -> list[str]:
         """Names the earlier results that were deleted, and have no successor."""

@@ -22,11 +22,17 @@ class Unfinished(TypedDict):
 
     formats: dict[str, str]  # the name of each file of detections, by format
     classes: list[str] | None
+    shown: float  # the lowest score that is drawn or hidden
 
 
 class Cut(TypedDict):
     frame: int  # the first of the new shot, counted from 1 as in the MOT rows
     time: float
+
+
+class HiddenRecord(TypedDict):
+    objects: int
+    share: float  # of the picture, on average
 
 
 class VideoRecord(TypedDict):
@@ -44,8 +50,10 @@ class VideoRecord(TypedDict):
     boxes: int  # those that were measured
     before: dict[str, float | None]
     after: dict[str, float | None]
+    sums: dict[str, dict[str, list[float]]]  # what `before` and `after` are worked out from
     cuts: list[Cut]
-    lost: list[float]  # the times at which --blur lost an object
+    lost: list[float]  # the times that are most likely to show what --blur should hide
+    hidden: HiddenRecord | None
     sound: bool
     problems: list[str]
     present: bool  # whether it was in the source at the last run
@@ -72,8 +80,10 @@ def new_video(stem: str) -> VideoRecord:
         boxes=0,
         before={},
         after={},
+        sums={},
         cuts=[],
         lost=[],
+        hidden=None,
         sound=False,
         problems=[],
         present=True,

@@ -12,7 +12,6 @@ from .options import StabilizerOptions
 from .pixels.image import FrameImage
 from .pixels.scene import Scene
 from .skipping.interpolation import Filler
-from .skipping.schedule import Every
 from .stabilizer import VideoStabilizer
 
 Item = TypeVar("Item")
@@ -30,16 +29,15 @@ class Driver(Generic[Item]):
 
     Args:
         options: Those of `VideoStabilizer`, or None to leave the detections as they are.
-        every: The `Schedule`'s. With a number, the stabiliser is not given the pixels of skipped
-            frames, because its dense flow would cost much of the time that skipping saves.
     """
 
-    def __init__(self, options: StabilizerOptions | None, every: Every = 1) -> None:
+    def __init__(self, options: StabilizerOptions | None) -> None:
         self._stabilizer = None if options is None else VideoStabilizer(**options)
-        self._every, self._scene, self._filler = every, Scene(), Filler()
+        self._scene, self._filler = Scene(), Filler()
         self._items: deque[tuple[Item, bool]] = deque()  # each with whether it was skipped
         self._unfilled: list[tuple[Frame, FrameImage | None]] = []
         self._last: Frame | None = None
+        self._latest = Detections.none()
 
     def add(
         self, item: Item, frame: Frame, image: FrameImage | None = None, skipped: bool = False
@@ -56,14 +54,26 @@ class Driver(Generic[Item]):
             raise InputError(f"frame {frame.index} of video {frame.sequence} arrived out of order")
         self._last = frame
         self._items.append((item, skipped))
-        if cut := self._scene.look(image):
+        if self._scene.look(image):
             ready += self._steady_skipped(self._filler.finish())
         if skipped:
             self._filler.skip(frame, image)
-            self._unfilled.append((frame, image if cut or self._every == "auto" else None))
+            self._unfilled.append((frame, image))
+            if image is not None:
+                image.is_skipped = True
             return ready
         ready += self._steady_skipped(self._filler.reach(frame, image))
         return ready + self._steady(frame.detections, frame, image)
+
+    def repeat(self, item: Item) -> list[tuple[Item, Detections]]:
+        """Take a frame that shows just what the last one did, which was not skipped.
+
+        The frames that wait are given out at once, since there is nothing to look ahead to.
+        """
+        ready = list(map(self._with_item, self._stabilizer.flush())) if self._stabilizer else []
+        if (indices := self._latest.get("indices")) is not None and (indices >= 0).any():
+            self._latest = _without_rows(self._latest)
+        return [*ready, (item, self._latest)]
 
     def flush(self) -> list[tuple[Item, Detections]]:
         """End the video, and return the frames that are still waiting."""
@@ -88,6 +98,10 @@ class Driver(Generic[Item]):
 
     def _with_item(self, found: Detections) -> tuple[Item, Detections]:
         item, skipped = self._items.popleft()
-        if skipped and self._stabilizer:  # no box here is a row of the detector's
-            found = found.with_values(indices=np.full(len(found), -1))
-        return item, found
+        self._latest = _without_rows(found) if skipped and self._stabilizer else found
+        return item, self._latest
+
+
+def _without_rows(found: Detections) -> Detections:
+    """For a frame in which no box is a row of the detector's."""
+    return found.with_values(indices=np.full(len(found), -1))

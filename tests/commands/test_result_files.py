@@ -10,8 +10,8 @@ from stable_nms_plugin.core.errors import InputError
 from stable_nms_plugin.engine.result_files import read_result_files
 from stable_nms_plugin.io.media.video import VideoFile, write_video
 from stable_nms_plugin.measures import accuracy, stability
+from stable_nms_plugin.measures.lag import lag
 from stable_nms_plugin.measures.stability import Scoring
-from stable_nms_plugin.measures.video import lag
 from tests.docs import follow
 from tests.io.results import BY_SUFFIX, written
 from tests.io.test_mot import saved, walk

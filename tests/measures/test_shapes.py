@@ -4,7 +4,8 @@ import pytest
 from stable_nms_plugin.core.detections import Detections
 from stable_nms_plugin.core.frames import Frame, Truth
 from stable_nms_plugin.core.masks import to_rle
-from stable_nms_plugin.measures.shapes import PointLag, mask_accuracy
+from stable_nms_plugin.measures.lag import KeypointLag
+from stable_nms_plugin.measures.shapes import mask_accuracy
 
 FULL = np.ones((4, 4))
 
@@ -23,9 +24,9 @@ def test_points_that_trail_by_two_frames_have_that_lag():
     def at(t):
         return Detections([[0, 0, 100, 100]], [0.9], keypoints=[[[20 + 5 * t, 50], [9, 9]]])
 
-    measure = PointLag(0.3)
+    measure = KeypointLag(0.3)
     assert set(measure.figures().values()) == {None}
     for t in range(10):
         measure.add(at(t), at(t - 2))
-    expected = {"landmark_lag": 2, "landmark_distance": 0.05, "landmark_furthest": 0.1}
+    expected = {"keypoint_lag": 2, "keypoint_distance": 0.05, "keypoint_furthest": 0.1}
     assert measure.figures() == pytest.approx(expected)

@@ -5,9 +5,10 @@ import numpy as np
 import pytest
 
 from stable_nms_plugin.measures import Detections, Frame, Truth
+from stable_nms_plugin.measures.lag import lag
 from stable_nms_plugin.measures.shapes import mask_jitter
 from stable_nms_plugin.measures.stability import Scoring
-from stable_nms_plugin.measures.video import VideoSteadiness, lag, video_steadiness
+from stable_nms_plugin.measures.video import VideoSteadiness, video_steadiness
 from stable_nms_plugin.sequences import Warp
 
 BOX = np.array([[50.0, 50, 90, 130]])

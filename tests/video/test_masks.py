@@ -12,6 +12,7 @@ from stable_nms_plugin.core.detections import Detections
 from stable_nms_plugin.core.errors import InputError
 from stable_nms_plugin.core.masks import paste_mask
 from stable_nms_plugin.measures.shapes import MaskJitter
+from stable_nms_plugin.measures.sums import figure_of
 from stable_nms_plugin.video.pixels import flow
 from stable_nms_plugin.video.pixels.image import FrameImage
 
@@ -156,7 +157,7 @@ def test_mask_jitter_follows_the_flow_and_is_not_lowered_by_freezing():
         measure = MaskJitter(0.3)
         for steady, image, found in zip(results, images, raw):
             measure.add(steady, image, found)
-        return measure.figure
+        return figure_of(measure.sums(), "mask_jitter")
 
     displaced = [found.with_values(boxes=found.boxes + 12) for found in play(frames, delay=4)]
     assert (

@@ -15,7 +15,8 @@ from stable_nms_plugin.core.frames import Frame
 from stable_nms_plugin.io.dataset import Clip
 from stable_nms_plugin.io.discover import read_dataset
 from stable_nms_plugin.io.media.images import read_image
-from stable_nms_plugin.measures.shapes import PointLag, mask_accuracy
+from stable_nms_plugin.measures.lag import KeypointLag
+from stable_nms_plugin.measures.shapes import mask_accuracy
 from stable_nms_plugin.measures.video import video_steadiness
 from stable_nms_plugin.pipeline.detector import Detector
 from stable_nms_plugin.pipeline.settings import Setting
@@ -54,10 +55,10 @@ def point_figures(detector: Detector, clip: Clip) -> list[list[object]]:
     stable, *settings = results(detector, clip)
     rows = []
     for found in settings:
-        lag = PointLag(THRESHOLD)
+        lag = KeypointLag(THRESHOLD)
         for raw, shown in zip(found if found is settings[0] else stable, found):
             lag.add(raw, shown)
-        jitter = video_steadiness(as_frames(clip, found), THRESHOLD)["landmark_jitter"]
+        jitter = video_steadiness(as_frames(clip, found), THRESHOLD)["keypoint_jitter"]
         rows.append([jitter, *lag.figures().values()])
     return rows
 

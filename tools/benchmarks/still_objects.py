@@ -21,7 +21,7 @@ THRESHOLD, DELAYS, FIRST_SECONDS = 0.3, (0, 4), 0.4
 NAMES = "`greedy`", "no delay", "`delay=4`"
 FIXED_PHOTOS, MOVING_PHOTOS = range(6, 12), range(4, 8)
 CAR, TRUCK, BOTTLE, TABLE = 2, 7, 39, 60
-#: For the left, middle and right third of the picture, the frames in which no hand holds the bottle.
+#: For the left, middle and right third of the picture, the frames in which its bottle stands.
 BOTTLES_STAND = (
     [*range(170), *range(420, 465), *range(890, 1189)],
     [*range(470), *range(750, 1189)],

@@ -95,6 +95,8 @@ def _steadied(original: Instances, steady: Detections) -> Instances:
     instances = Instances(original.image_size, **fields)
     if steady.has_masks:
         instances.pred_masks = torch.from_numpy(whole_masks(steady.masks, steady.boxes, size))
+    if "still" in steady.fields:
+        instances.still = torch.from_numpy(steady.still)
     if "keypoints" in steady.fields:
         points = instances.pred_keypoints.clone()
         points[..., :2] = points.new_tensor(steady.keypoints[..., :2])

@@ -15,6 +15,7 @@ from ..yolo.head import Output
 from ..yolo.letterbox import Letterbox
 from .exports import Export, read_metadata, recognise
 from .sessions import device_of, environment_of, model_files, open_session
+from .yunet import YuNetDetector, downloaded, is_yunet
 
 _INPUT_TYPES = {"tensor(float)": np.float32, "tensor(float16)": np.float16}
 _USUAL_SIZE = (640, 640)
@@ -108,9 +109,9 @@ class OnnxDetector(YoloDetector):
         names = [output.name for output in self._session.get_outputs()]
         outputs = ", ".join(f"{name} {shape}" for name, shape in zip(names, output_shapes))
         return InputError(
-            f"this graph is not recognised as an export of Ultralytics YOLO, YOLOv5 or YOLOX. It"
-            f" takes {inputs} and returns {outputs}. To use it, write a function that runs it and"
-            " returns boxes, scores and labels, and pass that as --detector file.py:function"
+            "this graph is not recognised as an export of Ultralytics YOLO, YOLOv5, YOLOX or YuNet."
+            f" It takes {inputs} and returns {outputs}. To use it, write a function that runs it"
+            " and returns boxes, scores and labels, and pass that as --detector file.py:function"
         )
 
 
@@ -130,12 +131,15 @@ def load(text: str, device: str | None) -> Detector:
     name, given, word = text.partition(":normalize=")
     if given:
         check_choice("normalize", word.lower(), ("true", "false"))
+    name = downloaded() if name == "yunet" else name
     session = open_session(name, device)
     try:
+        if is_yunet(session) and not given:
+            return YuNetDetector(session, Path(name))
         return OnnxDetector(session, Path(name), word.lower() == "true" if given else None)
     except InputError as error:
         raise InputError(f"{name}: {error}") from error
 
 
 def wrap(model: onnxruntime.InferenceSession) -> Detector:
-    return OnnxDetector(model)
+    return YuNetDetector(model) if is_yunet(model) else OnnxDetector(model)

@@ -48,7 +48,7 @@ class Receiver:
         self.sound: SoundQueue | None = None
         self.notes: list[str] = []
         self.gaps: list[str] = []
-        self._comes_in_parts = False
+        self.comes_in_parts = False
         self._last: Decoded | None = None
         self._offset: Fraction | None = Fraction(0)  # from the connection's clock to the stream's
         self._opened_at = self._heard_at = self._last_at = monotonic()
@@ -68,7 +68,7 @@ class Receiver:
             yield from self._live(decoder, packets)
         if self._last is None:
             raise InputError(f"{self._address.name}: sent no frame that can be decoded")
-        if self._comes_in_parts:
+        if self.comes_in_parts:
             has_ended = not self._cause
         else:  # a file of unknown size on a slow line seems to be live, but is quicker than that
             too_quick = self._last.time > 2 * (monotonic() - self._opened_at)
@@ -79,7 +79,7 @@ class Receiver:
 
     def is_due(self, one: Decoded) -> bool:
         """A live playlist comes many frames at a time, and each is due only when it would play."""
-        if not self._comes_in_parts:
+        if not self.comes_in_parts:
             return True
         clock, time = self._first_due = self._first_due or (monotonic(), one.time)
         return monotonic() - clock >= one.time - time
@@ -88,11 +88,11 @@ class Receiver:
         """Learn the attributes. That may take some packets, which are given back."""
         container, kind = decoder.container, self._address.kind
         early: list[Packet] = []
-        self._comes_in_parts = container.format.name == "hls"
+        self.comes_in_parts = container.format.name == "hls"
         self.notes = decoder.notes
         if kind in ("camera", "pipe"):
             self.is_live = kind == "camera"
-        elif kind == "rtsp" or self._comes_in_parts:  # a recording states its length
+        elif kind == "rtsp" or self.comes_in_parts:  # a recording states its length
             self.is_live = not container.duration
         elif container.format.name == "mpjpeg":
             self.is_live = True
@@ -182,7 +182,7 @@ class Receiver:
         for one in decoder.frames(self._keeping_sound(decoder, self._watched(decoder, packets))):
             if decoder.playlist and decoder.playlist.missed:
                 self.gaps = [*earlier_gaps, f"{missed_segments(decoder.name, decoder.playlist)}."]
-            if not (self._caught_up or self._comes_in_parts):  # what came while connecting is stale
+            if not (self._caught_up or self.comes_in_parts):  # what came while connecting is stale
                 continue
             stated = _seconds(self._heard_at) if untimed else one.time
             if self._offset is None:

@@ -19,8 +19,8 @@ from .receiving import Receiver
 
 __all__ = ["StreamReader", "is_stream"]
 
-_MOST_WAITING = 8
-_LONGEST_WAIT = 0.2  # the seconds by which a live frame may be older than the newest one
+_MOST_WAITING, _MOST_LIVE_WAITING = 8, 64
+_LONGEST_WAIT = 1.5  # the seconds by which a live frame may be older than the newest one
 _POLL = 0.1  # a signal's handler can't take a lock, so `stop` wakes nobody
 
 
@@ -80,6 +80,10 @@ class StreamReader:
         """End `frames`, and disconnect. Any thread, or a signal's handler, may call this."""
         self._receiver.stopped = True
 
+    def backlog(self) -> int:
+        """How many frames have come, and have not been read yet."""
+        return len(self._waiting)
+
     def frames(self, skip: Callable[[int], bool] | None = None) -> Iterator[TimedFrame]:
         """The frames as they come. They can be read only once."""
         try:
@@ -136,10 +140,12 @@ class StreamReader:
             else:
                 self._wait(lambda: not waiting or receiver.is_due(one))
                 while waiting and (
-                    len(waiting) >= _MOST_WAITING or one.time - waiting[0].time > _LONGEST_WAIT
+                    len(waiting) >= _MOST_LIVE_WAITING or one.time - waiting[0].time > _LONGEST_WAIT
                 ):
                     waiting.popleft()
                     self.dropped += self._started
+                if not self._started and not receiver.comes_in_parts:  # these are stale by now
+                    waiting.clear()
             waiting.append(one)
             self._changed.notify_all()
 

@@ -21,7 +21,7 @@ def convert(results: ResultFile, frames: Iterable[Frame], form: type[Writer], fi
     """Write the one video of `results`. Each box keeps the columns or keys that we do not know."""
     if not results.first_is_certain:
         results.notes.append(f"{results.path} has no frame 0, so it was taken to count from 1.")
-    numbers, classes = _numbered_classes(results)
+    numbers, classes = numbered_classes(results)
     clip = results.clips[0]
     columns = _extra_columns(results) if form is CsvWriter else {}
     clip = clip if results.lists_empty_frames else replace(clip, pictures=[])
@@ -36,7 +36,7 @@ def convert(results: ResultFile, frames: Iterable[Frame], form: type[Writer], fi
             writer.add(frame.with_detections(found))
 
 
-def _numbered_classes(results: ResultFile) -> tuple[Array, list[str]]:
+def numbered_classes(results: ResultFile) -> tuple[Array, list[str]]:
     """The number of each of the file's labels, and the name of each number."""
     own = [n if n is not None and 0 <= n < MOST_CLASSES else None for n in results.class_numbers]
     own = [None if n in own[:place] else n for place, n in enumerate(own)]

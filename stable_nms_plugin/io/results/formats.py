@@ -31,8 +31,11 @@ def is_coco(path: Path) -> bool:
     return path.suffix.lower() == ".json" and not is_json_sink(path)
 
 
-def open_results(path: Path, size: Size | None = None) -> ResultFile:
-    """Read a file, or a folder of Ultralytics' files, whose boxes need the picture's size."""
+def open_results(path: Path, size: Size | None = None, interpolates: bool = False) -> ResultFile:
+    """Read a file, or a folder of Ultralytics' files, whose boxes need the picture's size.
+
+    `interpolates` fills in the frames between the key frames of CVAT's tracks.
+    """
     suffix = path.suffix.lower()
     if yolo_files(path):
         return YoloResults(path, size)
@@ -41,6 +44,6 @@ def open_results(path: Path, size: Size | None = None) -> ResultFile:
     if suffix in (".jsonl", ".ndjson"):
         return JsonLinesResults(path)
     if suffix == ".xml":
-        return CvatResults(path)
+        return CvatResults(path, interpolates)
     rows = MotRows(path)
     return CsvResults(rows) if is_our_csv(rows) else TableResults(rows)

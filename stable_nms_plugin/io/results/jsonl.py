@@ -44,6 +44,7 @@ _KNOWN = {"track_id", "class_id", "class_name", "score", "box", "keypoints", "se
 
 class JsonLinesWriter(Writer):
     suffix = ".jsonl"
+    holds_masks = True
 
     def add(self, frame: Frame) -> None:
         found = frame.detections

@@ -1,6 +1,7 @@
 """MOT rows, and other tables with a row for each box, whose header names their columns."""
 
 import csv
+import json
 import re
 from collections.abc import Iterable
 from contextlib import suppress
@@ -186,11 +187,20 @@ def _rounding(boxes: Array) -> float:
     return 1.0 if np.abs(boxes).max() > 2 else 0.001  # the second for fractions of the picture
 
 
-def _value(cell: str) -> str | float:
-    """A cell as a number, unless it would lose something, as 007 would."""
+def _value(cell: str) -> object:
+    """A cell as a number, a truth value or a list, unless it would lose something, as 007 would."""
+    if cell in ("True", "False"):
+        return cell == "True"
+    if re.fullmatch(r"\[[][\d., e+nul-]*\]", cell):
+        with suppress(ValueError, RecursionError):
+            return json.loads(cell)
     if re.fullmatch(r"-?(0|[1-9]\d{0,14})", cell):
         return int(cell)
-    return float(cell) if re.fullmatch(r"-?(0|[1-9]\d{0,14})\.\d+", cell) else cell_text(cell)
+    return (
+        float(cell)
+        if re.fullmatch(r"-?((0|[1-9]\d{0,14})\.\d+|\d(\.\d+)?e-\d\d)", cell)
+        else cell_text(cell)
+    )
 
 
 def _check_columns(rows: MotRows) -> None:

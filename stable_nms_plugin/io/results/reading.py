@@ -63,6 +63,11 @@ class ResultFile:
         self.notes: list[str] = []
         self._places: list[str] = []
 
+    @property
+    def states_length(self) -> bool:
+        """Whether the last of `frames` is the last frame of its video."""
+        return self.lists_empty_frames
+
     def place(self, row: int) -> str:
         """Where a detection stands, for a message."""
         return self._places[row]

@@ -3,11 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any, ClassVar, TextIO
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from ...core.boxes import Array, Size, extent
-from ...core.detections import Detections, located
+from ...core.detections import Detections, Kind, located
 from ...core.frames import Frame
 from ...core.masks import to_rle
 from ..dataset import Clip, unnamed_class
@@ -16,6 +17,9 @@ from ..files import printable
 PIXEL_DECIMALS, SCORE_DECIMALS, TIME_DECIMALS = 3, 5, 6
 #: A larger class number is an id, and not a place in a list of classes.
 MOST_CLASSES = 100_000
+_BOOKKEEPING = ("ids", "indices", "rows")  # fields that have a column of their own, or none
+# Several formats may need a frame's masks, and an idle camera gives the same ones again.
+_encoded = WeakKeyDictionary[Detections, list[dict[str, object] | None]]()
 
 
 class Writer(ABC):
@@ -28,6 +32,9 @@ class Writer(ABC):
     suffix: ClassVar[str]
     #: False if the file can be read after each of its lines.
     must_be_closed: ClassVar[bool] = False
+    #: Whether people correct the file, so that it is to have only the boxes that are shown.
+    is_for_correcting: ClassVar[bool] = False
+    holds_masks: ClassVar[bool] = False
 
     def __init__(self, file: TextIO, clip: Clip, classes: Sequence[str] | None) -> None:
         self._file, self._clip = file, clip
@@ -71,18 +78,36 @@ def points_of(found: Detections) -> list[list[list[float | None]]]:
 
 
 def extras_of(found: Detections) -> list[dict[str, Any]]:
-    """The field `extras`: what a result file said about each box that we do not know."""
-    extras = found.get("extras")
-    return [{}] * len(found) if extras is None else extras.tolist()
+    """Each box's further values: its own fields, and what a result file said that we don't know."""
+    given = found.get("extras")
+    extras = [{}] * len(found) if given is None else given.tolist()
+    written = {*_BOOKKEEPING, found.name_of(Kind.POINTS)}
+    for name, field in found.fields.items():
+        if (
+            name not in written
+            and field.kind is not Kind.MASK
+            and field.values.dtype.kind in "biufU"
+        ):
+            extras = [own | {name: value} for own, value in zip(extras, _plain(field.values))]
+    return extras
+
+
+def _plain(values: Array) -> list[Any]:
+    """As Python's values, with the digits that they have, and None for what is not a number."""
+    if values.dtype.kind != "f":
+        return values.tolist()
+    return np.where(np.isfinite(values), values.astype(str).astype(float), np.array(None)).tolist()
 
 
 def segmentations_of(found: Detections, size: Size | None) -> list[dict[str, object] | None]:
     if not found.has_masks or size is None:
         return [None] * len(found)
-    return [
-        None if np.isnan(mask[0, 0]) else to_rle(mask, box, size)
-        for mask, box in zip(found.masks, found.boxes)
-    ]
+    if found not in _encoded:
+        _encoded[found] = [
+            None if np.isnan(mask[0, 0]) else to_rle(mask, box, size)
+            for mask, box in zip(found.masks, found.boxes)
+        ]
+    return _encoded[found]
 
 
 def pixel_decimals(found: Detections) -> int:

@@ -10,7 +10,7 @@ from ...core.errors import InputError
 from ...core.masks import BITMAPS
 from ..clock import Clock
 from ..keys import rows_of
-from ..pixels.image import FrameImage
+from ..pixels.image import FrameImage, camera_of
 from ..pixels.propagation import shifted
 from ..timeline import Steadied
 from .masks import MaskKeeper
@@ -60,7 +60,7 @@ class FieldKeeper:
         seconds = self._clock.advance(time)
         self._time += seconds
         self._masks.add(found, keys, image)
-        self._waiting.append(Seen(found, keys, self._time, image and image.camera))
+        self._waiting.append(Seen(found, keys, self._time, camera_of(image)))
         self._images.append((image, seconds))
 
     def pop(self, result: Steadied) -> Detections:
@@ -97,7 +97,8 @@ class FieldKeeper:
     def _held(self, keys: Array, boxes: Array) -> Detections:
         """Objects as they were last shown, or else as they are next detected, moved to `boxes`."""
         parts, places, missing = [], [], np.arange(len(keys))
-        for found, known, *_ in (self._shown, self._keys), *self._waiting:
+        later = [(seen.found, seen.keys) for seen in self._waiting]
+        for found, known in (self._shown, self._keys), *later:
             if len(missing):
                 rows = rows_of(keys[missing], known)
                 parts.append(found[rows[rows >= 0]])

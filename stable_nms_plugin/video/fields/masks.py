@@ -13,7 +13,7 @@ from ...core.detections import Detections, Kind
 from ...core.masks import BITMAPS, Patch, mask_bounds, regrid, union
 from ..pixels.camera import NO_MOTION, camera_motion, move_boxes
 from ..pixels.flow import dense_flow
-from ..pixels.image import CameraPose, FrameImage
+from ..pixels.image import CameraPose, FrameImage, camera_of
 from ..timeline import Steadied
 from .mask_vote import LEAST_SCORE, REACH, Neighbour, vote
 
@@ -25,7 +25,9 @@ _DETECTED, _HELD = 1.5, 0.45  # the weight of an object's own mask, where a neig
 
 class _Frame:
     def __init__(self, found: Detections, keys: Array, image: FrameImage | None) -> None:
-        self.image, self._found = image, found
+        # Filled-in masks were made along the flow, so a vote would cost time and add nothing.
+        self.image = None if image is None or image.is_skipped else image
+        self.camera, self._found = camera_of(image), found
         self.rows = {key: row for row, key in enumerate(keys.tolist())} if _has_masks(found) else {}
         self._masks: dict[int, Patch | None] = {}
 
@@ -84,7 +86,7 @@ class MaskKeeper:
         for row, mask in kept.items():
             masks[row] = mask
         self._locked = {
-            keys[row]: _Locked(copy(masks[row]), boxes[row], now.image and now.image.camera)
+            keys[row]: _Locked(copy(masks[row]), boxes[row], now.camera)
             for row in np.flatnonzero(is_still)
         }
         self._past.appendleft(now)
@@ -99,12 +101,12 @@ class MaskKeeper:
     def _locked_masks(
         self, now: _Frame, keys: Array, boxes: Array, is_still: Array
     ) -> dict[int, Array | Patch | None]:
-        """By row, the masks that stay as they are. One is made anew if its box has been corrected."""
+        """By row, the masks that stay as they are. One is made anew if its box is corrected."""
         masks = {}
         for row in np.flatnonzero(is_still).tolist():
             if (last := self._locked.get(keys[row])) is None:
                 continue
-            motion = camera_motion(last.camera, now.image and now.image.camera)
+            motion = camera_motion(last.camera, now.camera)
             if motion is None or not isinstance(last.mask, np.ndarray):  # a bitmap can't be scaled
                 motion = NO_MOTION
             tolerance = 0 if motion is NO_MOTION else _SAME_BOX * extent(last.box).min()

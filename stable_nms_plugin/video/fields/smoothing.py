@@ -75,7 +75,7 @@ def smoothed(window: Window, least_spikes: Array, strength: float) -> Array:
 
 
 def _drop_newest_leaps(window: Window, noises: Array, least_spikes: Array) -> None:
-    """Nothing follows the newest frame, so only a lone leap out of calm motion counts as a spike."""
+    """Nothing follows the newest frame, so only a lone leap out of calm motion is a spike."""
     values, times, _ = window
     if len(times) <= _CALM_STEPS + 1 or times[-1] - times[-2] > TUNING.longest_spike:
         return

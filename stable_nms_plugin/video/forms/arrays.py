@@ -21,8 +21,8 @@ _FiveValues = namedtuple("_FiveValues", "boxes scores labels landmarks indices")
 class Stabilized(_FiveValues, Generic[Values]):
     """One frame's steadied detections, as the kind of array that was passed in.
 
-    It unpacks into `boxes, scores, labels, landmarks, indices`, and `ids` and `still` are attributes
-    beside them. `indices` gives the input row of each box, or -1 for a box that was held or filled in.
+    It unpacks into `boxes, scores, labels, landmarks, indices`, and has the attributes `ids` and
+    `still`. `indices` gives the input row of each box, or -1 for one that was held or filled in.
     `labels` and `landmarks` are None if they were not passed in, and `still` without an `image`.
     """
 

@@ -33,12 +33,14 @@ class FrameImage:
         size: Its width and height, in the unit of the boxes.
         cut: Whether it is the first frame of a new shot, or None until a `Scene` has looked.
         camera: Where the camera is, once a `Scene` has looked.
+        is_skipped: Whether the detector did not run on it, so that its detections are filled in.
     """
 
     def __init__(self, pixels: Array) -> None:
         self.pixels, self.size = pixels, size_of(pixels)
         self.cut: bool | None = None
         self.camera: CameraPose | None = None
+        self.is_skipped = False
 
     @cached_property
     def grey(self) -> Array:
@@ -65,6 +67,10 @@ class FrameImage:
     def grey_scale(self) -> Array:
         """What a place's x and y are multiplied by to give its place in `grey`."""
         return np.divide(size_of(self.grey), self.size)
+
+
+def camera_of(image: FrameImage | None) -> CameraPose | None:
+    return None if image is None else image.camera
 
 
 def usable_frame(image: ArrayLike | FrameImage, size: Array | None) -> FrameImage | None:

@@ -16,6 +16,7 @@ _NOISE = 6.0  # grey levels by which a cell may differ
 _BLUR = 0.5  # pixels by which an edge may seem to move, through compression or a shaking camera
 _FURTHEST_SHIFT = 1.5  # pixels. A cell that differs by more than this explains is left out.
 _BLACK = 20.0  # is added to grey levels before they are scaled, since light also adds some glare
+_RARE = 7.0  # times its mean size, which noise reaches nowhere in a picture
 _OUTSIDE = -1e7  # the level outside the picture, which makes each cell that touches it negative
 _LEAST_CONTRAST = 3.0  # the deviation of the grey levels, under which no motion could be seen
 # A reference follows slow changes with these time constants in seconds: for unchanged cells, for
@@ -98,6 +99,19 @@ def move_placements(motion: Array, placements: Array) -> Array:
     return moved
 
 
+def has_changed(before: FrameImage, after: FrameImage) -> bool:
+    """The same test for the whole picture, in which one small spot is enough."""
+    if before.size != after.size:
+        return True
+    cv2 = opencv()
+    differences = cv2.subtract(after.grey, before.grey, dtype=cv2.CV_16S)
+    for sizes, least in (differences, 2 * _NOISE), (cv2.blur(differences, (3, 3)), _NOISE):
+        noise = min(cv2.norm(sizes, cv2.NORM_L1) / sizes.size, least / 3)
+        if cv2.norm(sizes, cv2.NORM_INF) > least + _RARE * noise:
+            return True
+    return False
+
+
 def has_texture(levels: Array) -> Array:
     known = levels >= 0
     count = known.sum(1).clip(1)
@@ -130,7 +144,7 @@ def _lucas_kanade(differences: Array, across: Array, down: Array) -> tuple[Array
     damping = 0.3 * differences.shape[1]  # keeps a plain patch from seeming to move
     xx, xy, yy = dot(across, across) + damping, dot(across, down), dot(down, down) + damping
     along_x, along_y = -dot(across, differences), -dot(down, differences)
-    determinant = (xx * yy - xy * xy).clip(1)
+    determinant: Array = (xx * yy - xy * xy).clip(1)
     x, y = (yy * along_x - xy * along_y) / determinant, (xx * along_y - xy * along_x) / determinant
     explained = (x * along_x + y * along_y) / (dot(differences, differences) + damping)
     return np.column_stack([x, y]), explained

@@ -12,7 +12,7 @@ from ...core.jit import inner, kernel
 from ..parameters import Parameters
 from ..pixels.colours import colour_difference
 
-# How the detections cover an object. One is outrun if it is fast, and one like it appears elsewhere.
+# How the detections cover an object. A fast one is outrun if one like it appears elsewhere.
 IN_THE_OPEN, HIDDEN, REPLACED, OUTRUN = range(4)
 OVERLAPPED, LEAPT, RESIZED = range(3)  # how a detection continues its object
 
@@ -96,8 +96,8 @@ def link_leftovers(
     """Link objects that were just lost to new detections that look like them, and count the links.
 
     Overlap misses three cases: a small object that moves further than its own size, one that is hit
-    or bounces, and a box that shrinks to a part of its object or grows back. `span` stands for the
-    picture's size.
+    or bounces, and a box that shrinks to a part of its object or grows back.
+    `span` stands for the picture's size.
     """
     lost, new = np.empty(_LEFT_OVER, np.int64), np.empty(_LEFT_OVER, np.int64)
     lost_count = new_count = count = 0
@@ -168,7 +168,7 @@ def _can_rebound(
     likeness: float,
     parameters: Parameters,
 ) -> bool:
-    """Whether a ball or the like can have got there in any direction. Its `move` led to `expected`."""
+    """Whether a ball can have got there, in any direction. Its `move` led to `expected`."""
     distance = math.hypot(found[0] - expected[0] + move[0], found[1] - expected[1] + move[1])
     side, travel = min(found[2], found[3]), math.hypot(move[0], move[1])
     is_alike = likeness > (

@@ -82,7 +82,7 @@ def is_unchanged_part(box: Array, locked: Array, cells: Array, limits: Parameter
     corners = (box.reshape(2, 2) - locked[:2]) / extent(locked)
     inside = ((GRID.cells > corners[0]) & (GRID.cells < corners[1])).all(1)
     is_part = area(corners.clip(0, 1).ravel()) > limits.still_part * area(corners.ravel())
-    return is_part and inside.any() and cells[inside].mean() < limits.own_change
+    return bool(is_part and inside.any() and cells[inside].mean() < limits.own_change)
 
 
 def _share(cells: Array, region: Array) -> Array:
@@ -97,7 +97,7 @@ def _overlaps_any(boxes: Array, others: Array) -> Array:
 
 
 def _joined_to(changed: Array, seeds: Array) -> Array:
-    """The changed cells from which a chain of others, with gaps of a cell or two, leads to a seed."""
+    """The changed cells from which a chain of others, with small gaps, leads to a seed."""
     cv2, count, side = opencv(), len(changed), GRID.side
     # All patches form one picture, with blank rows between them.
     picture = np.zeros((count, side + 3, side), np.uint8)

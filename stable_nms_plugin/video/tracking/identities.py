@@ -44,7 +44,8 @@ class Identities:
     """Remembers the confident objects of one shot, and for some seconds those that are lost."""
 
     def __init__(self, parameters: Parameters) -> None:
-        self._limits, self._known = parameters, np.zeros(0, _IDENTITY)
+        self._limits = parameters
+        self._known: Array = np.zeros(0, _IDENTITY)
 
     def colours_of(self, objects: Array) -> Array:
         """They are NaN for an object that has never been confident."""

@@ -85,8 +85,8 @@ class FilterBank:
     def step(self, parents: Array, measured: Measured, shifts: Array, seconds: float) -> Filtered:
         """Advance by one frame, which comes `seconds` after the last.
 
-        `parents` gives each object's row in the last frame, or -1 if it is new, and `shifts` how far
-        the camera has moved each coordinate of each of the last frame's objects.
+        `parents` gives each object's row in the last frame, or -1 if it is new, and `shifts` how
+        far the camera has moved each coordinate of each of the last frame's objects.
         """
         now = self._allocate(len(parents), seconds * DEFAULT_RATE)
         _advance(now, self.last, parents, shifts, measured, self._video, self._parameters.record)

@@ -65,10 +65,11 @@ class Locks(NamedTuple):
 
 
 class Stillness:
-    """Has a row for each of the tracker's objects. `look` and `update` are called for each frame."""
+    """Has a row for each of the tracker's objects. Each frame needs `look` and `update`."""
 
     def __init__(self, parameters: Parameters) -> None:
-        self._limits, self._watches = parameters, np.zeros(0, _WATCH)
+        self._limits = parameters
+        self._watches: Array = np.zeros(0, _WATCH)
 
     def look(self, image: FrameImage, motion: Array | None, objects: Array, seconds: float) -> None:
         """Compare the last frame's objects with this frame, and set how they may be linked.

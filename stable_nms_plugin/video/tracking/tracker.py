@@ -10,7 +10,7 @@ from ...core.frames import DEFAULT_RATE
 from ..parameters import Parameters
 from ..pixels.camera import NO_MOTION, camera_motion, move_points, zoom_of
 from ..pixels.colours import SHAPE, colours_of
-from ..pixels.image import FrameImage
+from ..pixels.image import FrameImage, camera_of
 from ..pixels.propagation import follow, median_move, points_in
 from .association import (
     IN_THE_OPEN,
@@ -68,7 +68,7 @@ class Tracker:
         forecasts = last.forecasts(seconds)
         shifts, colours, motion = np.zeros_like(forecasts), _NO_COLOURS, None
         if image is not None:
-            motion = camera_motion(self._image and self._image.camera, image.camera)
+            motion = camera_motion(camera_of(self._image), image.camera)
             self._look(image, motion, forecasts, shifts, seconds)
             colours = np.concatenate(
                 [self._identities.colours_of(roster.objects), colours_of(image, found.boxes)]
@@ -124,7 +124,7 @@ class Tracker:
     def _follow_flow(
         self, start: FrameImage, end: FrameImage, forecasts: Array, shifts: Array, seconds: float
     ) -> None:
-        """Set the `shifts` that take objects along the flow, where their filters can't be trusted."""
+        """Set the `shifts` that take new and missed objects along the flow."""
         parameters, objects, last = self._parameters, self._roster.objects, self._boxes.last
         strengths, is_missed = self._roster.strengths, objects["unseen"] > 0
         is_unsure = np.where(is_missed, objects["cover"] == IN_THE_OPEN, objects["seen"] == 1)

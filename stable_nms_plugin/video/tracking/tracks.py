@@ -39,7 +39,7 @@ OBJECT = np.dtype(
 )
 
 _LEAST_PATIENCE, _MOST_PATIENCE = 2, 15  # frames
-# A still object's label is that of most of its detections, so it takes this share more to change it.
+# A still object's label is that of most of its detections, so this share more must vote against it.
 _STILL_VOTES, _MOST_VOTES = 0.3, 750
 _SLACK = 1.5  # a score may pass the top of its scale by this factor before the scale is changed
 
@@ -52,7 +52,7 @@ class Roster:
     """
 
     def __init__(self, hold: int, delay: int, first_id: int, parameters: Parameters) -> None:
-        self.objects = np.zeros(0, OBJECT)
+        self.objects: Array = np.zeros(0, OBJECT)
         # The top of the scores' scale: 1 for probabilities, 100 for percentages, and so on.
         self.full_score = 1.0
         self._parameters = parameters

@@ -46,7 +46,7 @@ _IMAGE = re.compile(r'\{"id": (\d+), (.*), "video_id": (\d+), (.*\})')
 
 class CocoWriter(Writer):
     suffix = ".json"
-    must_be_closed = True
+    must_be_closed = holds_masks = True
 
     def __init__(self, file: TextIO, clip: Clip, classes: Sequence[str] | None) -> None:
         super().__init__(file, clip, classes)
