@@ -35,6 +35,7 @@ from .record import (
 from .samples import Resampled, Samples
 
 LEVEL = 0.95
+_RATIO_OFFSET = 0.25  # keeps the logarithm finite for a locked box, whose error is nearly 0
 _LARGEST_LOG = 10  # keeps the interval of two or three samples finite
 
 
@@ -258,15 +259,20 @@ def _change(
 ) -> Change | None:
     if after is None or before is None:
         return None
-    if (np.concatenate([[after, before], new.values, old.values]) > 0).all():
+    if (np.append(old.values, before) > 0).all():
         # As a ratio, or one sample in which a setting gains much would make its gain uncertain.
-        spread, change = np.log(new.values / old.values), float(np.log(after / before))
+        spread = np.log(new.values / old.values + _RATIO_OFFSET)
+        change = float(np.log(after / before + _RATIO_OFFSET))
         logs = significance.interval(change, spread, old.samples, LEVEL, comparisons)
-        bounds = logs and (before * np.expm1(np.minimum(logs, _LARGEST_LOG))).tolist()
+        bounds = logs and (before * (_ratios_of(logs) - 1)).tolist()
     else:
         spread = new.values - old.values
         bounds = significance.interval(after - before, spread, old.samples, LEVEL, comparisons)
     return {"value": after - before, "interval": bounds}
+
+
+def _ratios_of(logs: tuple[float, float]) -> Array:
+    return (np.exp(np.minimum(logs, _LARGEST_LOG)) - _RATIO_OFFSET).clip(0)
 
 
 def _welch(errors: dict[str, Array]) -> list[Welch]:

@@ -92,6 +92,8 @@ class Archive:
         names = file_names(video["stem"], self.options)
         if video["joined"] and self.folder.has(COCO_FILE):
             names.pop("coco", None)
+        if video["hidden"] is None:  # it is of an earlier format, which had no such page
+            names.pop("review", None)
         return all(map(self.folder.has, names.values()))
 
     def _task(self, clip: Clip, stem: str, number: int) -> Task:

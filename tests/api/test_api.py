@@ -31,9 +31,10 @@ def test_a_notebook_shows_a_table_in_which_names_stay_text():
     assert "<td>&lt;b&gt;mine</td>" in results._repr_html_()
 
 
-@pytest.mark.parametrize("name", ["run", "compare", "tune", "score", "smooth"])
+@pytest.mark.parametrize("name", ["run", "compare", "tune", "score", "smooth", "render"])
 def test_every_option_of_a_command_is_a_keyword_of_its_function(name):
     options = {option.name for option in typer.main.get_command(app).commands[name].params}
+    options.discard("verbose")  # a function prints nothing
     assert options <= inspect.signature(getattr(stable_nms_plugin, name)).parameters.keys()
 
 

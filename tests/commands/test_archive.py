@@ -135,7 +135,7 @@ def test_a_broken_video_is_named_fails_the_command_and_is_tried_again(videos, mo
     for _ in range(2):
         done = CliRunner().invoke(app, words, catch_exceptions=False)
         assert done.exit_code == 4 and "d.mp4: can't be read" in done.output
-        assert "truncated" in done.output and "b.mp4 (broken)" in done.output
+        assert "truncated" in done.output and "b.mp4: " in done.output
     records = json.loads((out / "run.json").read_text())["videos"]
     assert [name for name, video in records.items() if video["problems"]] == ["b.mp4", "d.mp4"]
     assert 3 < len(mot_rows(out / "b.txt")) < 17 and not (out / "d.txt").exists()

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from copy import deepcopy
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 from PIL import Image
 
 from stable_nms_plugin import InputError, compare, load_results, run, score, smooth
+from stable_nms_plugin.analysis.record import with_both_names
 from stable_nms_plugin.io.media import reading
 from stable_nms_plugin.measures import stability
 from stable_nms_plugin.storage.folder import OutputFolder
@@ -148,7 +150,7 @@ def test_a_folder_that_cannot_be_written_is_named(tmp_path):
 def test_a_released_folder_opens_whole(released):
     stored = json.loads((released / "results.json").read_text())
     results = load_results(released)
-    assert results.record["runs"] == stored["runs"]
+    assert results.record["runs"] == with_both_names(deepcopy(stored["runs"]))
     frames = results.frames("stable")
     assert [frame.detections.landmarks.shape for frame in frames] == [(1, 5, 2)] * 4
     assert stability(frames)["SE"] == pytest.approx(results["stable"].SE)

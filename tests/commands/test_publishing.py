@@ -3,6 +3,7 @@
 import itertools
 import os
 import random
+import re
 import shutil
 from pathlib import Path
 
@@ -186,4 +187,4 @@ def test_no_change_is_given_for_rounding_noise(tmp_path):
     said = command(
         "run", "--detector", f"{tmp_path}/still.py:detect", "--data", clip, "--out", tmp_path
     )
-    assert "0.00" in said and "%" not in said.partition("Processed")[2]
+    assert "0.00" in said and not re.search(r"[-+]\d+%", said)

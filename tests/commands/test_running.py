@@ -345,8 +345,7 @@ def test_memory_does_not_grow_with_the_video(tmp_path):
         ({"only": []}, "at least one class"),
         ({"fps": 10}, "has its own frame rate"),
         ({"format": "mot,yaml"}, "--format must be one of"),
-        ({"blur": True, "every": 2}, "--blur can't be combined with --every"),
-        ({"blur": True, "every": "auto"}, "--blur can't be combined with --every"),
+        ({"sinks": print}, "sinks must be a list of functions"),
         ({"blur": True, "video": False}, "--blur can't take effect"),
         ({"blur": True, "draw": "boxes"}, "--draw can't take effect"),
         ({"workers": 2}, "is one video"),
@@ -375,8 +374,10 @@ def test_the_command_prints_the_figures_the_notes_and_the_files(clip, tmp_path):
     (tmp_path / "mine.py").write_text("def detect(image):\n    return [[9, 9, 50, 50]], [0.9]")
     words = ["--detector", f"{tmp_path}/mine.py:detect", "--data", clip, "--out", tmp_path]
     printed = command("run", *words, "--nms", "stable", "--classes", "cat", "--only", "cat")
-    for text in "40 frames", "flicker", "jitter", "lag", "through NMS", f"{tmp_path}/steady.mp4":
+    for text in "40 frames", "blinks", "Shake of a box", "through NMS", f"{tmp_path}/steady.mp4":
         assert text in printed
+    assert len(printed.splitlines()) <= 12 and "trails" not in printed
+    assert "trails" in command("run", *words, "--overwrite", "--verbose")
 
 
 @pytest.mark.slow

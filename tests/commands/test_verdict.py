@@ -167,7 +167,8 @@ def test_labels_that_show_no_harm_do_not_undo_a_plain_fall_in_jitter():
 def test_many_settings_on_a_few_images_give_no_winner_and_a_short_table(tmp_path):
     settings = ["greedy", *(f"average:iou_threshold=0.{n}" for n in range(40, 52))]
     assert compare(find_square, IMAGES[:5], nms=settings, out=tmp_path).best is None
-    printed = command("report", tmp_path)
+    assert len(command("report", tmp_path).splitlines()) <= 12
+    printed = command("report", tmp_path, "--verbose")
     assert printed.startswith("Not enough data") and len(printed.splitlines()) < 45
     assert sum(line.strip().startswith("average:") for line in printed.splitlines()) == 5
 

@@ -181,6 +181,17 @@ def test_cvat_bridges_frames_that_were_not_seen_and_counts_pictures_in_order(tmp
     assert tracks_in_cvat(path) == {"7": ("person", keys)}
 
 
+def test_cvat_s_interpolation_of_few_key_frames_stays_within_a_twentieth(tmp_path):
+    steps = np.arange(100)
+    boxes = np.column_stack([2 * steps, 30 * np.sin(steps / 12)] * 2) + np.array([0, 50, 40, 130])
+    path = written(tmp_path / "r.xml", [Detections([box], [0.9], ids=[1]) for box in boxes])
+    keys = [
+        int(box.get("frame")) for box in ElementTree.parse(path).iterfind(".//*[@keyframe='1']")
+    ]
+    between = np.transpose([np.interp(steps, keys, edge[keys]) for edge in boxes.T])
+    assert len(keys) < 12 and (np.abs(between - boxes) <= np.array([40, 80] * 2) / 20 + 0.01).all()
+
+
 def test_pycocotools_opens_the_json_alone_and_as_results(tmp_path, monkeypatch):
     videos = {"a": [FULL[:0], FULL], "b": [FULL[:1]], "c": [FULL[:0]]}
     path = shared_coco(tmp_path / "detections.json", videos, ["person", "bicycle"], (64, 80))

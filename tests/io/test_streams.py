@@ -222,10 +222,10 @@ def test_a_slow_reader_of_rtsp_gets_true_times_across_a_lost_connection(clips, t
             frames, taken = reader.frames(), []
             for frame in islice(frames, 4):
                 taken.append(frame)
-                time.sleep(0.4)
+                time.sleep(0.9)
         time.sleep(1)
         with camera.showing(clips / "live.mkv"):
-            taken += islice(frames, 20)
+            taken += islice(frames, 60)
             reader.stop()
     indices, times = np.array([(frame.index, frame.time) for frame in taken], float).T
     assert (reader.name, reader.is_live, reader.problems) == (camera.name, True, [])

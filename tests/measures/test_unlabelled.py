@@ -38,7 +38,7 @@ def perfect_frames():
 
 def test_boxes_that_follow_the_warps_are_steady():
     frames = perfect_frames()
-    expected = {"unsteadiness": 0, "flicker": 0, "jitter": 0, "landmark_jitter": 0, "tracks": 2}
+    expected = {"unsteadiness": 0, "flicker": 0, "jitter": 0, "keypoint_jitter": 0, "tracks": 2}
     expected["jitter_pixels"] = 0
     assert summarise_tracks(trace(link_warped(frames, 0.3))) == pytest.approx(expected, abs=1e-9)
     assert pooled_repeatability(view_pairs(frames, 0.3), np.array([0.1])) == (6, 1)
@@ -51,7 +51,7 @@ def test_a_blink_and_a_jump_are_each_seen():
     frames[2].detections.landmarks[0, 0, 0] += 4
     figures = summarise_tracks(trace(link_warped(frames, 0.3)))
     # Over two tracks: one changes twice in three steps; one has a deviation of 2 px in 40.
-    assert (figures["flicker"], figures["jitter"], figures["landmark_jitter"]) == pytest.approx(
+    assert (figures["flicker"], figures["jitter"], figures["keypoint_jitter"]) == pytest.approx(
         (1 / 3, 0.025, 0.025), abs=1e-3
     )
 

@@ -45,7 +45,7 @@ def test_jitter_in_pixels_and_of_visible_keypoints():
     points[::2, :, 1] = 0  # a point that is often hidden has not jumped
     figures = video_steadiness(video(BOX + noise(600, 1, 4), keypoints=points), 0.3)
     assert figures["jitter_pixels"] == pytest.approx(1, rel=0.1)
-    assert figures["landmark_jitter"] == pytest.approx(np.sqrt(8 / 3200), rel=0.1)
+    assert figures["keypoint_jitter"] == pytest.approx(np.sqrt(8 / 3200), rel=0.1)
 
 
 def test_mask_jitter_is_what_is_left_after_the_motion():

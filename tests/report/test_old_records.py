@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from stable_nms_plugin import load_results
-from stable_nms_plugin.analysis.record import Record
+from stable_nms_plugin.analysis.record import Record, with_both_names
 from tests.support import command
 
 
@@ -20,7 +20,8 @@ def opened(number, folder):
 def test_an_old_record_gets_every_declared_key_and_keeps_its_figures(tmp_path, number):
     stored, results = opened(number, tmp_path)
     assert Record.__required_keys__ <= results.record.keys() <= Record.__annotations__.keys()
-    assert results.record["runs"] == stored["runs"] and results.best == stored["best"]
+    assert results.record["runs"] == with_both_names(stored["runs"])
+    assert results.best == stored["best"]
 
 
 def test_a_verdict_that_excused_a_loss_of_recall_says_so(tmp_path):

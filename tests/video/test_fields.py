@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from stable_nms_plugin.core.boxes import area
 from stable_nms_plugin.core.detections import Detections
 from tests.video.test_stabilizer import BOXES, SCENE, SCORES, noisy_walk, play
 
@@ -44,29 +43,64 @@ def test_every_field_travels_by_its_kind(delay):
     assert_allclose(results[5].masks, 1)
 
 
+def steadied_points(points, **options):
+    frames = [(BOXES[2:], [0.9], None, own[None]) for own in points]
+    return np.array([steady.landmarks[0] for steady in play(frames, **options)])
+
+
+def feet(count=40):
+    return np.random.default_rng(0).normal([[215.0, 210], [265, 210]], 0.5, (count, 2, 2))
+
+
+@pytest.mark.parametrize("length", [1, 2])
+def test_with_a_delay_a_spike_and_a_brief_swap_are_removed(length):
+    spiked, swapped = feet(), feet()
+    spiked[20 : 20 + length, 0] += 25
+    swapped[20 : 20 + length] = swapped[20 : 20 + length, ::-1]
+    for given in spiked, swapped:
+        assert_allclose(steadied_points(given, delay=4), feet(), atol=2.5)
+
+
 @pytest.mark.parametrize("delay", [0, 4])
-def test_points_that_swap_are_never_shown_in_between(delay):
-    rng, feet = np.random.default_rng(0), np.array([[215.0, 210], [265, 210]])
-    frames = [
-        (BOXES[2:], [0.9], None, [feet[:: -1 if 20 <= t < 23 else 1] + rng.normal(0, 1, (2, 2))])
-        for t in range(40)
-    ]
-    for frame, steady in zip(frames, play(frames, delay=delay)):
-        assert_allclose(steady.landmarks, frame[3], atol=3.5)
+def test_points_that_stay_swapped_are_followed_and_never_shown_in_between(delay):
+    given = feet()
+    given[20:] = given[20:, ::-1]
+    shown = steadied_points(given, delay=delay)
+    assert_allclose(shown[22:], given[22:], atol=3.5)
+    assert np.abs(shown[..., 0] - 240).min() > 20
+
+
+@pytest.mark.parametrize("delay", [0, 4])
+def test_a_kick_of_a_quarter_of_a_second_survives(delay):
+    given = feet()
+    given[20:27, 1, 1] -= 50 * np.sin(np.linspace(0, np.pi, 7)) ** 2
+    assert steadied_points(given, delay=delay)[:, 1, 1].min() < 210 - 0.9 * 50
+
+
+@pytest.mark.parametrize("delay", [0, 4])
+def test_a_higher_strength_smooths_points_more(delay):
+    swing = 10 * np.sin(np.arange(100) / 5)[:, None, None]
+    shown = [steadied_points(feet(100) + swing, delay=delay, strength=own) for own in (0, 1, 4)]
+    raw, usual, strong = (np.abs(np.diff(own - swing, 2, axis=0))[20:].mean() for own in shown)
+    assert_array_equal(shown[0], feet(100) + swing)
+    assert strong < 0.8 * usual and usual < 0.8 * raw
 
 
 @pytest.mark.parametrize(("delay", "strength"), [(0, 1), (4, 1), (0, 10)])
-def test_a_point_stays_near_its_detection_whatever_its_box_does(delay, strength):
-    rng = np.random.default_rng(0)
-    boxes = BOXES + rng.normal(0, 4, (60, 1, 2)).cumsum(0)[..., [0, 1, 0, 1]]
-    points = BOXES[:, None, :2] + rng.normal(0, 2, (60, 3, 4, 2)).cumsum(0)
-    points[:, :, 0] = BOXES[:, :2]
-    frames = [(own, SCORES, None, given) for own, given in zip(boxes, points)]
-    shown = np.array(
-        [steady.landmarks[:3] for steady in play(frames, delay=delay, strength=strength)]
-    )
-    moves = np.linalg.norm(shown - points, axis=3) / np.sqrt(area(BOXES))[:, None]
-    assert 0.01 < moves.max() <= FURTHEST + 1e-9 and moves[:, :, 0].max() < 1e-9
+def test_a_point_is_not_dragged_by_its_box(delay, strength):
+    boxes = BOXES + np.random.default_rng(0).normal(0, 2, (60, 1, 2)).cumsum(0)[..., [0, 1, 0, 1]]
+    frames = [(own, SCORES, None, BOXES[:, None, :2]) for own in boxes]
+    for steady in play(frames, delay=delay, strength=strength):
+        assert_allclose(steady.landmarks[:3, 0], BOXES[:, :2])
+
+
+@pytest.mark.parametrize(("delay", "most"), [(0, 0.9), (4, 0.55)])
+def test_a_field_of_floats_is_steadied_without_lag(delay, most):
+    truth = 50 - 0.3 * np.arange(100)
+    given = truth + np.random.default_rng(0).normal(0, 0.1, 100)
+    results = play([(Detections(BOXES[:1], [0.9], depth=[own]),) for own in given], delay=delay)
+    errors = (np.concatenate([steady.depth for steady in results]) - truth)[15:]
+    assert errors.std() < most * 0.1 and abs(errors.mean()) < 0.03
 
 
 def test_points_with_a_depth_are_steadied():

@@ -41,14 +41,17 @@ def shot(lefts, seed=0):
 
 def drive(frames, every, options=None, pixels=True, indices=None):
     """Each frame's result, and the frames that were detected."""
-    schedule, driver, results, detected = Schedule(every), Driver(options, every), [], []
+    schedule, driver, results, detected = Schedule(every), Driver(options), [], []
     for index, (image, found) in zip(indices or range(len(frames)), frames):
         frame, image = Frame(0, index, None, size=SIZE), FrameImage(image) if pixels else None
         if wanted := schedule.wants(frame, image):
             schedule.saw(found)
             frame = frame.with_detections(found)
             detected.append(index)
-        results += driver.add(index, frame, image, skipped=not wanted)
+        if schedule.is_idle and not wanted:
+            results += driver.repeat(index)
+        else:
+            results += driver.add(index, frame, image, skipped=not wanted)
     results += driver.flush()
     assert [index for index, _ in results] == list(indices or range(len(frames)))
     return [found for _, found in results], detected
@@ -184,23 +187,43 @@ def test_with_no_delay_each_result_comes_from_its_own_call(options):
 
 @pytest.mark.parametrize("every", [4, "auto"])
 def test_old_frames_are_let_go(every):
-    schedule, driver, alive = Schedule(every), Driver({"delay": 2}, every), weakref.WeakSet()
-    ((pixels, found),) = shot([60])
-    for index in range(60):
+    schedule, driver, alive = Schedule(every), Driver({"delay": 2}), weakref.WeakSet()
+    for index, (pixels, found) in enumerate(shot(range(60, 120))):
         frame, image = Frame(0, index, None, found, size=SIZE), FrameImage(pixels)
         if wanted := schedule.wants(frame, image):
             schedule.saw(found)
         driver.add(index, frame, image, skipped=not wanted)
         alive.add(image)
-    assert len(alive) <= 12
+    assert len(alive) <= 16
 
 
-def test_auto_detects_a_calm_scene_every_quarter_of_a_second():
-    assert drive(shot(range(60, 84)), "auto")[1] == [0, 1, 8, 15, 22]
+def test_auto_detects_smooth_motion_three_times_a_second():
+    assert np.diff(drive(shot(range(60, 100)), "auto")[1][2:]).tolist() == [8] * 3
 
 
-def test_auto_detects_when_something_new_moves():
-    assert drive(shot([None] * 10 + [100]), "auto")[1] == [0, 7, 10]
+@pytest.mark.parametrize("options", SETTINGS)
+def test_an_idle_camera_repeats_its_results_and_looks_again_every_few_seconds(options):
+    results, detected = drive(shot([60] * 200), "auto", options)
+    assert np.diff([index for index in detected if index > 13]) == pytest.approx([75, 75], abs=1)
+    assert lefts_of(results) == pytest.approx([60] * 200)
+
+
+def test_an_idle_camera_wakes_at_once_for_the_smallest_thing_but_not_for_noise():
+    rng = np.random.default_rng(0)
+    frames = [
+        (rng.normal(image, 2).clip(0, 255).astype(np.uint8), found)
+        for image, found in shot([None] * 60)
+    ]
+    for image, _ in frames[50:]:
+        image[100:102, 100:102] += 128
+    assert [index for index in drive(frames, "auto")[1] if 20 < index <= 50] == [50]
+
+
+def test_a_live_source_is_detected_on_its_newest_frame():
+    waiting = iter([4, 0, 1, 3, 0])
+    schedule, image = Schedule(1, lambda: next(waiting, 0)), FrameImage(texture(0, *SIZE))
+    wanted = [n for n in range(12) if schedule.wants(Frame(0, n, None), image)]
+    assert wanted == [0, 1, 2, 6, 7, 8, 9, 10, 11]
 
 
 def test_auto_detects_when_the_flow_disagrees_with_itself():

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import numpy as np
 import onnxruntime
+from PIL import Image
 
-from ...core.boxes import Array
+from ...core.boxes import Array, area, size_of
 from ...core.detections import Detections, Field, Kind
 from ...core.errors import InputError
 from ...core.fingerprints import digest
@@ -26,6 +27,7 @@ _OUTPUTS = [f"{part}_{stride}" for stride in _STRIDES for part in _PARTS]
 _MIRROR = (1, 0, 2, 4, 3)  # eyes, nose, corners of the mouth
 # A score is the square root of a product, so even the background reaches 0.1.
 _WEAK_SCORE, _VOTER_SCORE = 0.2, 0.1
+_REDUCTION, _LARGE_FACE, _LARGEST_FACE = 4, 256, 320  # between these sizes, both copies vote
 # These are OpenCV's, apart from the lowest score.
 _STOCK = {"iou_threshold": 0.3, "max_output": 5000, "score_threshold": _WEAK_SCORE}
 
@@ -35,7 +37,7 @@ def is_yunet(session: onnxruntime.InferenceSession) -> bool:
 
 
 class YuNetDetector(Detector):
-    """It sees the picture at its own size, as OpenCV's `FaceDetectorYN` does."""
+    """With `greedy`, it gives what OpenCV's `FaceDetectorYN` gives."""
 
     classes = ("face",)
     stages = (Stage("head", _STOCK),)
@@ -53,8 +55,10 @@ class YuNetDetector(Detector):
 
     def candidates(self, image: Array, plans: Sequence[Plan]) -> list[Detections]:
         floors = [dict(plan[-1].given).get("score_threshold", _WEAK_SCORE) or 0 for plan in plans]
-        found = self._decoded(image, min(_VOTER_SCORE, *floors))
-        return [_in_whole_pixels(found) if _is_greedy(plan) else found for plan in plans]
+        floor = min(_VOTER_SCORE, *floors)
+        found = self._decoded(image, floor)
+        whole = found if all(map(_is_greedy, plans)) else self._with_large(found, image, floor)
+        return [_in_whole_pixels(found) if _is_greedy(plan) else whole for plan in plans]
 
     def finish(self, image: Array, kept: Detections, plan: Plan) -> Detections:
         if "rounding" not in kept.fields:
@@ -66,6 +70,18 @@ class YuNetDetector(Detector):
 
     def environment(self) -> str:
         return environment_of(self._session)
+
+    def _with_large(self, found: Detections, image: Array, floor: float) -> Detections:
+        """The network sees only parts of a very large face, so these come from a reduced copy."""
+        if min(size_of(image)) <= _LARGEST_FACE:
+            return found
+        reduced = np.asarray(Image.fromarray(image).reduce(_REDUCTION))
+        large = self._with_large(self._decoded(reduced, floor), reduced, floor)
+        large = large.with_values(
+            boxes=large.boxes * _REDUCTION, landmarks=large.landmarks * _REDUCTION
+        )
+        small = found[area(found.boxes) < _LARGEST_FACE**2]
+        return Detections.concatenate([small, large[area(large.boxes) > _LARGE_FACE**2]])
 
     def _decoded(self, image: Array, floor: float) -> Detections:
         height, width = (-(-side // _STRIDES[-1]) * _STRIDES[-1] for side in image.shape[:2])
