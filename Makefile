@@ -58,10 +58,11 @@ gpu: $(PIP)/ready
 # The first two lines of scripts measure accuracy. The others measure time, and need a quiet machine.
 benchmarks: $(FRAMEWORKS)/ready $(PIP)/ready $(PROGRAMS)/ready
 	$(FRAMEWORKS)/bin/pip install -q --no-deps -r tools/benchmarks/peers.txt
-	$(call benchmark,$(PIP),video video_search verdict masks blur tracking)
+	$(PIP)/bin/pip install -q --no-deps deface imageio-ffmpeg trackers pydeprecate
+	$(call benchmark,$(PIP),video video_search verdict still_objects identities keypoints masks tracking)
 	$(call benchmark,$(FRAMEWORKS),stills)
 	$(call benchmark,$(FRAMEWORKS),nms scaling startup models grid measures)
-	$(call benchmark,$(PIP),stabilizer yolo score run skipping commands archive stream)
+	$(call benchmark,$(PIP),stabilizer yolo score run first_run skipping blur commands archive stream)
 
 # Trains the small Faster R-CNN, and converts it for the other hosts. Run it again to resume.
 faces: $(FRAMEWORKS)/ready

@@ -41,7 +41,7 @@ class StoredDetections:
 
     def __init__(self, path: Path, clip: Clip, size: Size, options: RenderOptions) -> None:
         self._path, self._clip, self._size, self._options = path, clip, size, options
-        self._results = results = open_results(path, size, interpolates=True)
+        self._results = results = open_results(path, size, is_corrected=True)
         frames = results.frames[self._own_video()]
         self._frames = {frame.index: frame for frame in frames}
         self._numbers, names = numbered_classes(results)

@@ -46,10 +46,10 @@ def test_on_a_phone_the_verdict_fits_the_first_screen_and_the_clip_plays(tmp_pat
 
 @pytest.mark.slow
 def test_the_review_marks_where_a_face_was_lost_and_holds_only_hidden_pixels(photo, tmp_path):
-    """The detector finds the face in the first six frames only."""
+    """The detector finds the face in the first four frames only."""
     pytest.importorskip("cv2")
     clip = record(tmp_path / "<b>a & b.mp4", [np.roll(photo, n, 1) for n in range(40)])
-    faces = iter(([np.add(FACE, [n, 0, n, 0])], [0.9]) for n in range(6))
+    faces = iter(([np.add(FACE, [n, 0, n, 0])], [0.9]) for n in range(4))
     result = run(lambda image: next(faces, None), clip, tmp_path, blur=True, classes="<i>face")
     (lost,) = result.by_video[0].lost
     with opened(result.reviews[0]) as page:

@@ -1,5 +1,7 @@
 """Small scenes with pixels, and a detector's noisy view of them."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 
@@ -56,4 +58,4 @@ def watch(frames, delay=0, noise=1.0):
 
 def changes(values):
     """In how many frames a value differs from that of the frame before."""
-    return sum(not np.array_equal(old, new) for old, new in zip(values, values[1:]))
+    return sum(not np.array_equal(old, new) for old, new in pairwise(values))

@@ -14,7 +14,8 @@ from stable_nms_plugin.core.boxes import Array, size_of
 from stable_nms_plugin.core.frames import Frame, Truth
 from stable_nms_plugin.io.discover import read_dataset
 from stable_nms_plugin.io.media.images import read_image
-from stable_nms_plugin.io.media.video import VideoFile, write_video
+from stable_nms_plugin.io.media.video import VideoFile
+from stable_nms_plugin.io.media.video_writing import write_video
 from stable_nms_plugin.pipeline.settings import parse_settings
 from stable_nms_plugin.sequences import Warp
 from stable_nms_plugin.storage import format as stored

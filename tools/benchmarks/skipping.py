@@ -1,33 +1,36 @@
-"""What `--every` costs in accuracy and saves in CPU time, with YOLOv8n-seg on labelled video.
+"""What `--every` costs in accuracy and saves in CPU time, with YOLOv8n-seg.
 
-`people` times `run --no-video --format mot` on the MOTChallenge clips of 25 frames a second or
-more, and scores what it wrote. `davis` scores the masks of `steady`, and counts detected frames.
+`people` times `run --no-video` on MOTChallenge's clips, and scores what it wrote. `idle` does the
+same on footage in which nothing happens for three quarters of the time. `davis` scores the masks of
+`steady`, and counts the detected frames.
 
-Usage: python tools/benchmarks/skipping.py [people] [davis]
+Usage: python tools/benchmarks/skipping.py [people] [idle] [davis]
 """
 
 import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 from harness import DATA, print_table
-from video_sets import load_set
+from video_sets import CLIPS, load_set
 
 from stable_nms_plugin import Detections, run, score, steady
 from stable_nms_plugin.adapters.loading import load_detector
 from stable_nms_plugin.core.frames import Frame
+from stable_nms_plugin.core.overlap import assign, overlaps
 from stable_nms_plugin.io.discover import read_dataset
+from stable_nms_plugin.io.media.video import VideoFile
+from stable_nms_plugin.io.media.video_writing import write_video
 from stable_nms_plugin.measures.shapes import mask_accuracy
 from stable_nms_plugin.pipeline.detector import Detector
 
 THRESHOLD = 0.3  # from which `run` draws a box
-PEOPLE = {"MOT16-11": 0, "TUD-Campus": 2}  # each clip's place in the set that has its labels
 CHOICES = {
     "`--nms greedy`": {"nms": "greedy"},
-    "`--nms greedy --every 8`": {"nms": "greedy", "every": 8},
     "`--every 8`": {"every": 8},
     "`--every auto`": {"every": "auto"},
 }
@@ -36,10 +39,12 @@ DAVIS_SETTING = "stable+video:delay=4"  # the default of `run`
 
 def people(detector: Detector) -> None:
     def rows(clip: str) -> Iterator[list[str]]:
-        truths = [frame.truth for frame in load_set("people-nano")[PEOPLE[clip]]]
+        truths = [frame.truth for frame in load_set("people-nano")[CLIPS.index(clip)]]
         base = None
         for name, options in CHOICES.items():
-            found, detected, seconds = timed_run(detector, DATA / f"video/{clip}.mp4", options)
+            found, detected, seconds = timed_run(
+                detector, DATA / f"video/{clip}.mp4", only="person", **options
+            )
             (own,) = score(found, truths[: len(found)], confidence=THRESHOLD).runs
             base_error, base_seconds = base = base or (own.SE, seconds)
             yield [
@@ -52,16 +57,41 @@ def people(detector: Detector) -> None:
                 f"{1e3 * seconds / len(found):.0f} ({base_seconds / seconds:.1f}×)",
             ]
 
-    timed_run(detector, DATA / "video/TUD-Campus.mp4", {"every": 8})  # compiles the kernels
     header = ["Clip", "Options", "Detected", "SE", "N", "AP", "Recall", "Precision", "CPU ms"]
-    print_table(header, (row for clip in PEOPLE for row in rows(clip)))
+    print_table(header, (row for clip in CLIPS for row in rows(clip)))
 
 
-def timed_run(detector: Detector, clip: Path, options: dict) -> tuple[list[Detections], int, float]:
-    """The people in each frame, the number of detected frames, and the CPU time of all threads."""
+def idle(detector: Detector) -> None:
+    """The still start of `bottle-detection.mp4` is played to and fro, before a hand comes in."""
+    frames = list(islice(VideoFile(DATA / "video/bottle-detection.mp4").frames(), 320))
+    order = *range(20, 170), *range(169, 19, -1), *range(20, 320)
+    with tempfile.TemporaryDirectory() as folder:
+        write_video(clip := Path(folder, "idle.mp4"), (frames[n] for n in order), 30)
+        usual, _, usual_seconds = timed_run(detector, clip, nms="greedy")
+        found, detected, seconds = timed_run(detector, clip, every="auto")
+    pairs = [(old.at_least(THRESHOLD), new.at_least(THRESHOLD)) for old, new in zip(usual, found)]
+    kept = sum(len(assign(overlaps(old, new), 0.5)[0]) for old, new in pairs)
+    share = kept / sum(len(old) for old, _ in pairs)
+    print_table(
+        ["Idle footage", "Detected", "Share of the boxes of `greedy`", "Speed"],
+        [
+            [
+                "`--every auto`",
+                f"{detected} of {len(found)}",
+                f"{share:.1%}",
+                f"{usual_seconds / seconds:.1f}×",
+            ]
+        ],
+    )
+
+
+def timed_run(
+    detector: Detector, clip: Path, **options: object
+) -> tuple[list[Detections], int, float]:
+    """The boxes in each frame, the number of detected frames, and the CPU time of all threads."""
     with tempfile.TemporaryDirectory() as out:
         start = time.process_time()
-        result = run(detector, clip, out, video=False, format="mot", only="person", **options)
+        result = run(detector, clip, out, video=False, **options)
         seconds = time.process_time() - start
         rows = np.loadtxt(result.mot_files[0], delimiter=",")
     corners = rows[:, 2:4] - 1  # MOT's first pixel is (1, 1)
@@ -102,7 +132,8 @@ def davis(detector: Detector) -> None:
 
 
 if __name__ == "__main__":
-    parts = {"people": people, "davis": davis}
+    parts = {"people": people, "idle": idle, "davis": davis}
     yolo = load_detector(DATA / "weights/yolov8n-seg.onnx")
+    timed_run(yolo, DATA / "video/TUD-Campus.mp4", every=8)  # compiles the kernels
     for part in sys.argv[1:] or parts:
         parts[part](yolo)

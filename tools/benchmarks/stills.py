@@ -29,6 +29,8 @@ def rows(
 
 def all_rows() -> Iterator[list[str]]:
     yield from rows("MTCNN", "mtcnn", "widerface", "greedy,average,stable")
+    (yunet,) = DATA.glob("weights/*yunet*.onnx")
+    yield from rows("YuNet", yunet, "widerface", "greedy,stable")
     yield from rows("YOLOX-nano", yolox(), "coco", "greedy,stable,stable+views", labels="corners")
     yolo = DATA / "weights/yolov8n-seg.onnx"
     yield from rows("YOLOv8n-seg", yolo, "coco", "greedy,stable")

@@ -2,7 +2,7 @@
 
 A second process films a clock: each frame shows its own number, and is sent to MediaMTX on the
 loopback address when it is due. Halfway, it hangs up for three seconds. Latency runs from the
-moment a frame is sent until its line is in `detections.jsonl`. Memory is read from Linux's /proc.
+moment a frame is sent until it has been written to the files. Memory is read from Linux's /proc.
 
 Usage: python tools/benchmarks/stream.py [SECONDS [SETTING]]
 """
@@ -14,7 +14,6 @@ import socket
 import subprocess
 import sys
 import tempfile
-import threading
 import time
 from collections.abc import Iterator, MutableSequence
 from contextlib import contextmanager
@@ -23,7 +22,7 @@ from pathlib import Path
 import av
 import numpy as np
 
-from stable_nms_plugin import run
+from stable_nms_plugin import SteadyFrame, run
 
 RATE, WIDTH, HEIGHT, BITS = 25, 640, 360, 20
 DETECTOR_SECONDS, OUTAGE_SECONDS = 0.2, 3
@@ -80,48 +79,37 @@ def megabytes() -> float:
     return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6
 
 
-def follow(path: Path, lines: list[tuple[float, float, float]], done: threading.Event) -> None:
-    """Note each line's arrival, the time that it states, and the memory in use."""
-    while not path.exists():
-        if done.wait(0.01):
-            return
-    with path.open() as file:
-        line = ""
-        while not done.wait(0.01):
-            while (line := line + file.readline()).endswith("\n"):
-                lines.append((time.monotonic(), json.loads(line)["time"], megabytes()))
-                line = ""
+def box_in(number: int) -> list[float]:
+    left = 300 + 200 * np.sin(number / 100)
+    return [left, 100, left + 80, 300]
 
 
-def main(seconds: float = 60, setting: str = "stable+video") -> None:
-    numbers: list[int] = []
-    lines: list[tuple[float, float, float]] = []
+def detect(pixels: np.ndarray) -> tuple[list[list[float]], list[float]]:
+    time.sleep(DETECTOR_SECONDS)
+    return [box_in(number_in(pixels))], [0.9]
 
-    def detect(pixels: np.ndarray) -> tuple[list[list[float]], list[float]]:
-        numbers.append(number_in(pixels))
-        time.sleep(DETECTOR_SECONDS)
-        left = 300 + 200 * np.sin(numbers[-1] / 100)
-        return [[left, 100, left + 80, 300]], [0.9]
+
+def main(seconds: float = 60, setting: str | None = None) -> None:
+    rows = []
+
+    def note(frame: SteadyFrame) -> None:
+        number, has_box = number_in(frame.image), len(frame.detections.at_least(0.3)) > 0
+        rows.append((number, frame.time, time.monotonic() - sent[number], has_box, megabytes()))
 
     with tempfile.TemporaryDirectory() as folder, camera(Path(folder), seconds) as (url, sent):
-        out, done = Path(folder) / "out", threading.Event()
-        threading.Thread(target=follow, args=(out / "detections.jsonl", lines, done)).start()
-        try:
-            result = run(detect, url, out, nms=setting, duration=seconds, format="jsonl")
-        finally:
-            done.set()
-    arrived, stated, memory = np.transpose(lines)
-    due = np.array(numbers[: len(lines)]) / RATE
-    latency = arrived - [sent[number] for number in numbers[: len(lines)]]
-    error = np.abs(stated - (due - due[0]))
-    print(f"{seconds:g} s at {RATE} frames a second, {setting}, {DETECTOR_SECONDS} s to detect")
-    print(f"{result.frames} frames had results, and {result.by_video[0].dropped} were dropped")
-    print(
-        f"Longest gap: {np.diff(due).max():.2f} s. Largest error of a time: {error.max():.2f} s\n"
-    )
+        options = {"nms": setting, "duration": seconds, "format": "jsonl", "sinks": [note]}
+        result = run(detect, url, Path(folder) / "out", **options)
+    numbers, stated, latency, has_box, memory = np.transpose(rows)
+    filmed = np.count_nonzero(sent[int(numbers[0]) : int(numbers[-1]) + 1])
+    error = np.abs(stated - (numbers - numbers[0]) / RATE).max()
+    in_time = np.count_nonzero(has_box * (latency < 1))
+    print(f"{seconds:g} s at {RATE} frames a second, {DETECTOR_SECONDS} s to detect")
+    print(f"Of {filmed} frames, {result.frames} were written and {result.detected} were detected.")
+    print(f"{in_time / filmed:.1%} had their box within a second.")
+    print(f"The largest error of a frame's time is {error:.2f} s.\n")
     print("| Fifth of the run | Median latency, s | 99th percentile | Worst | Memory, MB |")
     print("|---|---|---|---|---|")
-    for fifth, part in enumerate(np.array_split(np.arange(len(lines)), 5), 1):
+    for fifth, part in enumerate(np.array_split(np.arange(len(rows)), 5), 1):
         figures = *np.percentile(latency[part], [50, 99, 100]), memory[part].max()
         print("| {} | {:.2f} | {:.2f} | {:.2f} | {:.0f} |".format(fifth, *figures))
 

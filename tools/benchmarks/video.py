@@ -1,7 +1,7 @@
 """Score `VideoStabilizer` and its peers on real, labelled video.
 
     python tools/benchmarks/video.py
-    python tools/benchmarks/video.py delay=3,strength=2 one-euro --sets dance-yolox --tracker
+    python tools/benchmarks/video.py delay=3,strength=2 one-euro --sets dance-yolox
 
 A method is `default`, options of the stabiliser separated by commas, or a peer: `one-euro`,
 `kalman` or `supervision`. A peer is tuned on the sets other than the one that is scored, which
@@ -61,15 +61,10 @@ def tuning_costs(peer: str, name: str) -> np.ndarray:
 def judge(method: str, name: str, arguments: argparse.Namespace) -> dict[float, Figures]:
     """A method's figures on a set, at each of the set's thresholds."""
     videos = load_set(name) if method == "raw" else run(method, name, not arguments.no_times)
-    tracking = {}
-    if arguments.tracker:
-        from video_tracks import score_tracks  # TrackEval is needed only here
-
-        tracking = score_tracks(videos)
     thresholds = SMALL_THRESHOLDS if name == SMALL_DETECTOR else [THRESHOLDS[name]]
     if method == "raw":
-        return {at: raw_score(name, at) | tracking for at in thresholds}
-    return {at: changes(name, videos, at) | harms(name, videos, at) | tracking for at in thresholds}
+        return {at: raw_score(name, at) for at in thresholds}
+    return {at: changes(name, videos, at) | harms(name, videos, at) for at in thresholds}
 
 
 def report(method: str, arguments: argparse.Namespace) -> None:
@@ -85,9 +80,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument("methods", nargs="*", default=["default", "delay=5"])
+    parser.add_argument("methods", nargs="*", default=["default", "delay=4"])
     parser.add_argument("--sets", nargs="+", choices=SETS, default=SETS)
-    parser.add_argument("--tracker", action="store_true", help="add HOTA, which is slow")
     parser.add_argument("--no-times", action="store_true", help="do not pass the frames' times")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")

@@ -17,7 +17,6 @@ FORMATS = {
     **{"SE": ".3f", "ΔSE": "+.1%", "AP": ".1f", "ΔAP": "+.1f", "N": ".0f"},
     **{"recall": ".1f", "Δrecall": "+.1f", "precision": ".1f", "Δprecision": "+.1f"},
     **{"late": ".1%", "Δshake": "+.0%", "stray": ".2f", "spoiled in 10,000": ".1f"},
-    **{"HOTA": ".1f", "switches": ".0f"},
 }
 _SPOILED = 0.2  # the IoU with its label that a spoiled box has lost
 

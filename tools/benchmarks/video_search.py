@@ -18,7 +18,7 @@ from stable_nms_plugin.core.detections import Detections
 from stable_nms_plugin.video.parameters import PARAMETERS, Parameters
 from stable_nms_plugin.video.timeline import Timeline
 
-DELAYS = 0, 5
+DELAYS = 0, 4
 COLUMNS = ["ΔSE", "ΔAP", "Δrecall", "Δprecision", "late"]
 _PROMISED = {"stray", "hold_time", "hidden_time", "label_votes"}  # the docs state these
 _SPREAD = 0.3  # the standard deviation of a constant's logarithm, or of its log-odds if under 1

@@ -77,9 +77,8 @@ class YuNetDetector(Detector):
             return found
         reduced = np.asarray(Image.fromarray(image).reduce(_REDUCTION))
         large = self._with_large(self._decoded(reduced, floor), reduced, floor)
-        large = large.with_values(
-            boxes=large.boxes * _REDUCTION, landmarks=large.landmarks * _REDUCTION
-        )
+        points = large.fields["landmarks"].values
+        large = large.with_values(boxes=large.boxes * _REDUCTION, landmarks=points * _REDUCTION)
         small = found[area(found.boxes) < _LARGEST_FACE**2]
         return Detections.concatenate([small, large[area(large.boxes) > _LARGE_FACE**2]])
 

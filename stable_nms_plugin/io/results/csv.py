@@ -109,7 +109,8 @@ class CsvResults(TableResults):
         self._columns = self._columns | self._further
         listed = []
         if self._further:
-            values = self._table.read(self._further, {}, may_be_empty=True)[0][found.rows]
+            blanks = dict.fromkeys(self._further, np.nan)
+            values = self._table.read(self._further, {}, blanks)[0][found.rows]
             if self._points:
                 points = np.column_stack([values[name] for name in self._points])
                 found = found.with_values(keypoints=points_from(points.reshape(len(found), -1, 3)))

@@ -31,10 +31,11 @@ def is_coco(path: Path) -> bool:
     return path.suffix.lower() == ".json" and not is_json_sink(path)
 
 
-def open_results(path: Path, size: Size | None = None, interpolates: bool = False) -> ResultFile:
+def open_results(path: Path, size: Size | None = None, is_corrected: bool = False) -> ResultFile:
     """Read a file, or a folder of Ultralytics' files, whose boxes need the picture's size.
 
-    `interpolates` fills in the frames between the key frames of CVAT's tracks.
+    In a file that a person has corrected, the frames between the key frames of CVAT's tracks are
+    filled in, and a row of a table that has no score is certain.
     """
     suffix = path.suffix.lower()
     if yolo_files(path):
@@ -44,6 +45,6 @@ def open_results(path: Path, size: Size | None = None, interpolates: bool = Fals
     if suffix in (".jsonl", ".ndjson"):
         return JsonLinesResults(path)
     if suffix == ".xml":
-        return CvatResults(path, interpolates)
-    rows = MotRows(path)
+        return CvatResults(path, interpolates=is_corrected)
+    rows = MotRows(path, blank_score=1.0 if is_corrected else None)
     return CsvResults(rows) if is_our_csv(rows) else TableResults(rows)

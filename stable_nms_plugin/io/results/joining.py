@@ -28,40 +28,39 @@ def join_images(
 ) -> list[Spot | None]:
     """The place of each image in the data set, or None if it is not labelled and can be left out.
 
-    File names count for more than image ids, which are a last resort if the results have `own_ids`.
+    The first key that fits all images is used: the file name, the image id unless the results have
+    `own_ids`, or the video and the frame. Otherwise, images that have no results are left out.
     """
     pictures = {
         (c, p): picture
         for c, clip in enumerate(dataset.clips)
         for p, picture in enumerate(clip.pictures)
     }
-    spots = list(pictures)
+    spots, paths = list(pictures), [picture.path for picture in pictures.values()]
     ids = {picture.id: spot for spot, picture in pictures.items() if picture.id is not None}
-    by_id = [ids.get(str(image.id)) for image in images]
-    if not own_ids and all(by_id) and not any(image.file_name for image in images):
-        return by_id
-    paths = [picture.path for picture in pictures.values()]
     # Ultralytics gives a file's name, without its suffix, as the image id.
     names = [one.file_name or (None if ids or own_ids else one.id) for one in images]
-    by_name = [None if n is None else spots[n] for n in join_names(names, paths)]
-    if all(by_name):
+
+    by_name = [None if number is None else spots[number] for number in join_names(names, paths)]
+    has_every_labelled_frame = dataset.moving and set(by_name) >= set(spots)
+    if all(by_name) or has_every_labelled_frame:
         return by_name
-    if not own_ids and all(by_id):
+    by_id = [ids.get(str(image.id)) for image in images]
+    if all(by_id) and not own_ids:
         return by_id
-    if dataset.moving and len(set(filter(None, by_name))) == len(spots):
-        return by_name
     if dataset.moving and all(image.frame is not None for image in images):
         return _join_frames(images, dataset)
-    nameless = not any(names) or not any(path.suffix for path in paths)
-    found = by_id if nameless else by_name
-    for image, spot in zip(images, found):
+
+    both_have_names = any(names) and any(path.suffix for path in paths)
+    joined = by_name if both_have_names else by_id
+    for image, spot in zip(images, joined):
         if spot is None and image.has_results:
-            what = f"image_id {image.id}" if nameless or not image.file_name else image.file_name
+            what = (both_have_names and image.file_name) or f"image_id {image.id}"
             raise InputError(
                 f"{image.where}: {what:.200} is not listed in {dataset.path},"
                 " or could be more than one of its images"
             )
-    return found
+    return joined
 
 
 def _join_frames(images: Sequence[ResultImage], dataset: Dataset) -> list[Spot | None]:

@@ -23,6 +23,7 @@ class MotRows:
     Args:
         origin: How the file counts pixels. By default, its header shows that.
         has_classes: Whether the eighth of ten columns is a class, whatever follows it.
+        blank_score: The score that an empty cell stands for. By default, such a cell is refused.
 
     Attributes:
         header: The names of the columns as the file writes them, if it does.
@@ -36,7 +37,13 @@ class MotRows:
         order: The position in the file of each row.
     """
 
-    def __init__(self, path: Path, origin: Origin | None = None, has_classes: bool = False) -> None:
+    def __init__(
+        self,
+        path: Path,
+        origin: Origin | None = None,
+        has_classes: bool = False,
+        blank_score: float | None = None,
+    ) -> None:
         self.path, self.table = path, TextTable(path)
         _, self.header = find_header(self.table) or (0, [])
         self.names = [re.sub(r"[\s-]+", "_", name.casefold()) for name in self.header]
@@ -45,7 +52,8 @@ class MotRows:
             self.columns = find_columns(self.table, has_classes)
             words = {name: p for name, p in self.columns.items() if name in _WORDS}
             measures = {n: p for n, p in self.columns.items() if n not in _WORDS}
-            values, texts = self.table.read(measures, words)
+            blanks = {} if blank_score is None else {"score": blank_score}
+            values, texts = self.table.read(measures, words, blanks)
             if len(videos := set(texts.get("video", ()))) > 1:
                 raise InputError(
                     f"{path}: has rows of several videos ({first_few(sorted(videos))}) in its"

@@ -6,6 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import closing
+from functools import partial
 from itertools import count, islice
 from operator import itemgetter
 from pathlib import Path
@@ -55,14 +56,18 @@ class TextTable:
         )
 
     def read(
-        self, numbers: Mapping[str, int], words: Mapping[str, int], may_be_empty: bool = False
+        self,
+        numbers: Mapping[str, int],
+        words: Mapping[str, int],
+        blanks: Mapping[str, float] | None = None,
     ) -> tuple[Array, dict[str, list[str]]]:
         """Read the columns at these positions into a structured array with these field names.
 
         A column of `words` may hold any text. Its field holds indices into the list of its
-        distinct cells, which is returned under the same name. With `may_be_empty`, a missing number
-        is NaN.
+        distinct cells, which is returned under the same name. `blanks` gives the value of an empty
+        cell, for the numbers that may have one.
         """
+        blanks = blanks or {}
         names = {position: name for name, position in {**numbers, **words}.items()}
         codes: dict[str, dict[str, int]] = {name: defaultdict(count().__next__) for name in words}
         converters: dict[int | str, Callable[[str], Any]] = {}
@@ -72,8 +77,8 @@ class TextTable:
             fields.append((name, "f8" if name in numbers else "i4" if name in words else "U1"))
             if name in words:
                 converters[position] = codes[name].__getitem__
-            elif name in numbers and may_be_empty:
-                converters[position] = lambda cell: self.number(cell.strip() or "nan")
+            elif name in blanks:
+                converters[position] = partial(self._number_or, blanks[name])
             elif name in numbers and self._decimal_comma:
                 converters[position] = self.number
         taken = count()
@@ -92,12 +97,14 @@ class TextTable:
             raise
         except ValueError as error:
             # NumPy takes one line at a time, so the fault is in the last line that it was given.
-            raise self._fault(next(taken) - 1, numbers, may_be_empty) from error
-        finite = np.logical_and.reduce([np.isfinite(values[name]) for name in numbers])
-        if not (may_be_empty or finite.all()) or len(values) != next(
-            taken
-        ):  # a stray quote joins lines
-            raise self._fault(int(finite.argmin()), numbers, may_be_empty)
+            raise self._fault(next(taken) - 1, numbers, blanks) from error
+        is_finite = np.ones(len(values), bool)
+        for name in numbers:
+            if not math.isnan(blanks.get(name, 0)):
+                is_finite &= np.isfinite(values[name])
+        has_joined_lines = len(values) != next(taken)  # as a stray quote does
+        if has_joined_lines or not is_finite.all():
+            raise self._fault(int(is_finite.argmin()), numbers, blanks)
         return values, {name: [cell.strip() for cell in codes[name]] for name in words}
 
     def rows(self) -> Iterator[str]:
@@ -143,7 +150,12 @@ class TextTable:
         except OSError as error:
             raise InputError(f"{self.path}: {error.strerror}") from error
 
-    def _fault(self, row: int, numbers: Mapping[str, int], may_be_empty: bool) -> InputError:
+    def _number_or(self, blank: float, cell: str) -> float:
+        return self.number(cell) if cell.strip() else blank
+
+    def _fault(
+        self, row: int, numbers: Mapping[str, int], blanks: Mapping[str, float]
+    ) -> InputError:
         cells = self.split(next(islice(self.rows(), row, None)))
         if len(cells) != len(self.first_row):
             return InputError(
@@ -152,7 +164,7 @@ class TextTable:
             )
         for name, position in numbers.items():
             cell = cells[position]
-            if (cell or not may_be_empty) and not self._is_finite(cell):
+            if (cell or name not in blanks) and not self._is_finite(cell):
                 hint = (
                     ". Save the file with one kind of decimal mark and no thousands separators"
                     if _NUMBER.fullmatch(cell)
