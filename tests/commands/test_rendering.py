@@ -98,3 +98,18 @@ def test_what_does_not_fit_is_refused(hidden, tmp_path, name, length, width, opt
 def test_a_result_file_is_no_detector(hidden, tmp_path):
     with pytest.raises(InputError, match="stable-nms render"):
         run(hidden / "detections.csv", hidden / "clip.mp4", tmp_path)
+
+
+def test_only_the_objects_that_are_shown_get_a_number_and_a_track_in_cvat(hidden, tmp_path):
+    def detect(image):
+        return [LEFT, MIDDLE, RIGHT], [0.1, 0.9, 0.8], [0, 1, 0]
+
+    options = {"classes": "cat,dog", "only": "cat", "format": "csv,cvat", "video": False}
+    run(detect, hidden / "clip.mp4", tmp_path, **options)
+    with (tmp_path / "detections.csv").open() as file:
+        assert {(row["track_id"], row["score"]) for row in csv.DictReader(file)} == {
+            ("", "0.1"),
+            ("1", "0.8"),
+        }
+    tree = ElementTree.parse(tmp_path / "detections.xml")
+    assert [track.get("label") for track in tree.iter("track")] == ["cat"]

@@ -66,3 +66,14 @@ def test_ctrl_c_leaves_whole_files(clip, tmp_path):
     images = json.loads((lines.parent / "detections.json").read_text())["images"]
     assert len(frames) == len(images) == lines.read_text().count("\n")
     assert sound_of(lines.parent / "steady.mp4")[1] == pytest.approx(frames[-1].time, abs=0.5)
+
+
+def test_a_slow_detector_leaves_a_camera_s_frames_in_the_recording(clip, tmp_path):
+    def slow(image):
+        time.sleep(0.2)
+        return find_square(image)
+
+    frames = []
+    with rtsp_camera(tmp_path) as camera, camera.showing(clip):
+        result = run(slow, camera.url, tmp_path / "out", duration=1.5, sinks=[frames.append])
+    assert result.frames > 2 * result.detected and all(len(one.detections) for one in frames)

@@ -253,3 +253,12 @@ def test_a_missed_or_undefined_requirement_fails_after_the_report(tmp_path, requ
 def test_a_wrong_requirement_is_refused_before_the_run(require, message):
     with pytest.raises(InputError, match=message):
         compare(lambda image: 1 / 0, IMAGES, require=require)
+
+
+def test_a_figure_of_keypoints_can_be_required_under_both_of_its_names():
+    frames = [
+        one.with_values(keypoints=one.boxes.reshape(-1, 2, 2)) for one in found(PATHS + NOISE)
+    ]
+    for name in "keypoint_jitter", "landmark_jitter":
+        assert score(frames, require=f"{name}<0.1").passed
+        assert not score(frames, require=f"{name}<0.01").passed

@@ -87,7 +87,7 @@ def test_every_evaluator_sees_the_steadied_boxes_of_each_video(file, options, vi
         boxes = expected[record["image_id"]].boxes
         assert np.allclose(found.pred_boxes.tensor, boxes, atol=1e-3)
         assert np.allclose([entry["bbox"][:2] for entry in theirs["instances"]], boxes[:, :2])
-        assert found.get_fields().keys() == raw[1].get_fields().keys()
+        assert found.get_fields().keys() == {*raw[1].get_fields(), "still"}
         if found.has("pred_masks"):
             masks = whole_masks(expected[record["image_id"]].masks, boxes, (128, 150))
             assert masks.any() and np.mean(found.pred_masks.numpy() != masks) < 1e-4
@@ -96,6 +96,24 @@ def test_every_evaluator_sees_the_steadied_boxes_of_each_video(file, options, vi
             points = expected[record["image_id"]].keypoints[..., :2] - 0.5
             np.testing.assert_allclose(found.pred_keypoints[..., :2], points, atol=1e-3)
     assert not np.array_equal(expected[3].boxes[:3], raw[3].pred_boxes.tensor[:3])
+
+
+def test_the_boxes_of_a_scene_that_does_not_move_are_locked(photo, tmp_path):
+    rng, images = np.random.default_rng(0), []
+    for index in range(12):
+        noisy = (photo[::2, ::2] + rng.normal(0, 2, (150, 128, 3))).clip(0, 255)
+        Image.fromarray(noisy.astype(np.uint8)).save(tmp_path / f"{index}.png")
+        place = {"video_id": 0, "frame_id": index, "width": 128, "height": 150}
+        images.append({"id": index, "file_name": f"{index}.png", **place})
+    box = {"id": 1, "image_id": 0, "instance_id": 0, "category_id": 1, "bbox": [40, 25, 50, 60]}
+    labels = {"images": images, "annotations": [box], "categories": [{"id": 1, "name": "person"}]}
+    (tmp_path / "still.json").write_text(json.dumps(labels))
+    register_coco_instances(str(tmp_path), {}, str(tmp_path / "still.json"), str(tmp_path))
+    changes = {"DATASETS.TEST": (str(tmp_path),), "MODEL.ROI_HEADS.NUM_CLASSES": 1}
+    model, seen = model_of(config(FASTER, changes)), Recorder()
+    DefaultTrainer.test(config(FASTER, changes | {"TEST.STABILIZER.ENABLED": True}), model, seen)
+    old, new = ({*map(tuple, f.pred_boxes.tensor[f.still].tolist())} for f in seen.found[-2:])
+    assert len(old & new) > 0.8 * len(old) > 0
 
 
 def test_a_video_stays_on_one_rank(videos, monkeypatch):

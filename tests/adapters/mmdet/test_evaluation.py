@@ -1,6 +1,7 @@
 """The host's metrics beside ours, concatenated datasets, and the stabiliser in the test loop."""
 
 import json
+import pickle
 from pathlib import Path
 
 import pytest
@@ -131,6 +132,24 @@ def test_every_evaluator_sees_the_boxes_that_compare_measured(videos, weights, t
     config.test_dataloader.dataset.update(data_root="", ann_file=videos, data_prefix={"img": ""})
     del config.test_evaluator[1]
     assert run_test(config, weights)["bbox_mAP"] == figures["bbox_mAP"]
+
+
+def test_the_boxes_of_a_scene_that_does_not_move_are_locked(videos, weights):
+    labels, rng = json.loads(Path(videos).read_text()), np.random.default_rng(0)
+    model, pixels = labels["images"][0], read_image(Path("100.jpg"))
+    labels["images"] = [
+        model | {"id": 100 + n, "frame_id": n, "file_name": f"{n}.png"} for n in range(10)
+    ]
+    labels["annotations"] = labels["annotations"][:5]
+    for n in range(10):
+        noisy = (pixels + rng.normal(0, 2, pixels.shape)).clip(0, 255)
+        Image.fromarray(noisy.astype(np.uint8)).save(f"{n}.png")
+    Path(videos).write_text(json.dumps(labels))
+    config = video_config(videos)
+    config.test_evaluator = [{"type": "DumpResults", "out_file_path": "seen.pkl"}]
+    run_test(config, weights)
+    old, new = (one["pred_instances"] for one in pickle.loads(Path("seen.pkl").read_bytes())[-2:])
+    assert old["still"][0] and torch.equal(old["bboxes"][0], new["bboxes"][0])
 
 
 def test_cocos_metric_needs_no_annotation_file_for_a_video(videos, weights):
