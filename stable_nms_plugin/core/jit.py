@@ -22,13 +22,22 @@ _FLAGS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 def kernel(function: Function) -> Function:
     """Compile a function when Python first calls it, and keep the result on disk."""
+    return _cached(function, _FLAGS)
+
+
+def in_place_kernel(function: Function) -> Function:
+    """For a kernel that creates no array. It counts no references, so it compiles sooner."""
+    return _cached(function, _FLAGS | {"_nrt": False})
+
+
+def _cached(function: Function, flags: dict[str, object]) -> Function:
     # numba checks only a kernel's own file, so after an upgrade it would keep running the old
     # code of the helpers that the kernel calls. It names the cache after the kernel.
     function.__qualname__ += _checksum(function.__module__.split(".")[1])
     try:
-        return njit(cache=True, **_FLAGS)(function)
+        return njit(cache=True, **flags)(function)
     except RuntimeError:  # neither the install nor the home folder can hold a cache
-        return njit(**_FLAGS)(function)
+        return njit(**flags)(function)
 
 
 def inner(function: Function) -> Function:

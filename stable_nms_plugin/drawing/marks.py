@@ -18,7 +18,7 @@ from ..core.boxes import Array, area, size_of
 from ..core.detections import Detections, visible_points
 from ..core.errors import check_choice
 from ..core.frames import Frame
-from ..core.jit import inlined, kernel
+from ..core.jit import in_place_kernel, inlined
 from ..core.masks import mask_window
 from ..core.skeletons import skeleton_of
 from ..io.dataset import unnamed_class
@@ -184,7 +184,7 @@ def _touched(start: float, end: float, length: int) -> range:
     return range(int(min(max(start, 0), length)), int(min(max(end + 1, 0), length)))
 
 
-@kernel
+@in_place_kernel
 def _rectangle(
     image: Array, left: float, top: float, right: float, bottom: float, rgb: Colour
 ) -> None:
@@ -194,7 +194,7 @@ def _rectangle(
             _blend(image, x, y, covered, rgb)
 
 
-@kernel
+@in_place_kernel
 def _segments(image: Array, ends: Array, radius: float, rgb: Colour) -> None:
     """Lines with round ends, each given as `x1, y1, x2, y2`. One with no length is a disc."""
     reach = radius + 0.5
@@ -215,7 +215,7 @@ def _segments(image: Array, ends: Array, radius: float, rgb: Colour) -> None:
                 _blend(image, x, y, min(max(reach - distance, 0), 1), rgb)
 
 
-@kernel
+@in_place_kernel
 def _tint(image: Array, left: int, top: int, inside: Array, rgb: Colour) -> None:
     for row in range(inside.shape[0]):
         for column in range(inside.shape[1]):

@@ -4,7 +4,7 @@ import numpy as np
 
 from ..core.boxes import Array, Size, clip_to, extent
 from ..core.detections import Detections
-from ..core.jit import kernel
+from ..core.jit import in_place_kernel
 from ..core.overlap import assign, overlaps
 
 _VIDEO_LINK_IOU = 0.3  # low, because the motion between video frames is not known
@@ -83,7 +83,7 @@ def _closest_first(overlap: Array, threshold: float) -> Array:
     return columns
 
 
-@kernel
+@in_place_kernel
 def _pair_off(pairs: Array, taken: Array, columns: Array) -> None:
     width = len(taken)
     for pair in pairs:

@@ -11,7 +11,7 @@ import numpy as np
 from ..core.boxes import Array, area
 from ..core.detections import Detections, visible_points
 from ..core.frames import Frame, Truth
-from ..core.jit import kernel
+from ..core.jit import in_place_kernel, kernel
 from ..sequences.warps import move_points
 
 
@@ -152,7 +152,7 @@ def _point_jitter(counts: Array, spread: Array) -> Array:
     return np.hypot(spread[:, 0::2], spread[:, 1::2]).sum(1) / np.where(seen, seen, np.nan)
 
 
-@kernel
+@in_place_kernel
 def _note_matches(history: Array, owners: Array, matched: Array) -> None:
     """An object's history is its frames, its changes between found and missed, and its state."""
     for row, owner in enumerate(owners):
@@ -177,7 +177,7 @@ def _residuals(boxes: Array, truth: Array) -> Array:
     return result
 
 
-@kernel
+@in_place_kernel
 def _add_to_moments(moments: Array, owners: Array, values: Array) -> None:
     """Welford's update of the count, the mean and the sum of squared deviations."""
     for row, owner in enumerate(owners):

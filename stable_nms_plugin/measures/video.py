@@ -13,7 +13,7 @@ import numpy as np
 from ..core.boxes import Array, Size, area
 from ..core.detections import Detections, visible_points
 from ..core.frames import Frame, by_sequence
-from ..core.jit import kernel
+from ..core.jit import in_place_kernel
 from .linking import VideoLinker, confident, shared_rows
 from .sums import Sums, figure_of
 from .unlabelled import TrackFigures
@@ -146,7 +146,7 @@ def _bend_weights(times: list[float | None]) -> Array:
     return np.array(weights) / math.hypot(*weights)
 
 
-@kernel
+@in_place_kernel
 def _advance(
     tracks: Array, rows: Array, boxes: Array, weights: Array, started: bool, counts: Array
 ) -> None:
@@ -181,7 +181,7 @@ def _advance(
     counts[_BOXES] += len(rows)
 
 
-@kernel
+@in_place_kernel
 def _add_noise(tracks: Array, ended: Array, box: Array, pixels: Array) -> None:
     for row in range(len(tracks)):
         count = tracks[row, _BENDS]

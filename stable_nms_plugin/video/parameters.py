@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import astuple, dataclass, fields
 from functools import cached_property
 from typing import NamedTuple, cast
@@ -44,11 +45,11 @@ class Parameters:
     weak_extra: float = 0.4  #: The overlap added for a detection far weaker than its object.
     duplicate: float = 0.85  #: The overlap at which a detection replaces a missed object.
     claim: float = 0.42  #: With pixels, a link is worth more by this power of the weaker score.
-    like_colours: float = 8.0  #: The difference of colours, in CIELAB, that halves a link's worth.
+    like_colours: float = 14.0  #: The difference of colours, in CIELAB, that halves a link's worth.
     unknown_colours: float = 20.0  #: The difference that is assumed for a weak object.
     other_colours: float = 30.0  #: The difference from which a missed object is not linked.
     second_box: float = 0.45  #: The overlap from which a brief box is a second one on its object.
-    other_worth: float = 0.7  #: The share of its worth that a link keeps if the labels differ.
+    other_worth: float = 0.5  #: The share of its worth that a link keeps if the labels differ.
     staleness: float = 0.4  #: Seconds over which a missed object loses its claim to detections.
     memory: float = 1.5  #: The most seconds for which a missed object is remembered.
     least_memory: float = 0.25  #: The fewest. In between, it is twice as long as it was seen.
@@ -149,10 +150,11 @@ class Parameters:
     longest_blip: float = 0.2  #: If frames are more seconds apart, a box in only one is kept.
 
     @cached_property
-    def record(self) -> Parameters:
-        """The same values as a NumPy record, which is the form that a kernel can take."""
+    def packed(self) -> Packed:
         layout = np.dtype([(field.name, np.float64) for field in fields(self)])
-        return cast(Parameters, np.array([astuple(self)], layout)[0])
+        return cast(Packed, np.array([astuple(self)], layout))
 
 
+#: The form that a kernel takes: an array of one record, which is quicker to pass than the record.
+Packed = Sequence[Parameters]
 PARAMETERS = Parameters()

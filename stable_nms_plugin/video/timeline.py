@@ -9,7 +9,7 @@ import numpy as np
 from ..core.boxes import Array
 from ..core.detections import Detections, Field, Kind
 from ..core.errors import InputError
-from ..core.jit import kernel
+from ..core.jit import in_place_kernel
 from .clock import Clock
 from .output.locks import Later, with_hindsight
 from .output.scores import OUTLOOK, look_ahead
@@ -103,7 +103,7 @@ class Timeline:
             ids = np.where(objects["tracked"], ids, -1)
         columns = {"ids": ids, "indices": indices} | ({"still": locks.still} if locks else {})
         fields = {name: Field(column[shown], Kind.LEADER) for name, column in columns.items()}
-        found = Detections(boxes, scores, outlook["label"][shown], fields=fields)
+        found = Detections(boxes, scores, outlook["label"][shown]).with_fields(fields)
         keys, changes = objects["key"], locks and locks.changes.rows(shown)
         return Steadied(found, keys[shown], changes, keys[locks.dormant] if locks else keys[:0])
 
@@ -130,16 +130,17 @@ def _follow(first: Step, later: list[Step]) -> list[Array]:
     rows: list[Array] = []
     for before, step in zip([first, *later], later):
         own = rows[-1].copy() if rows else np.arange(len(first.parents))
-        if not _to_children(own, step.parents, len(before.parents)):
+        children = np.full(len(before.parents), -1)
+        if not _to_children(own, children, step.parents):
             break
         rows.append(own)
     return rows
 
 
-@kernel
-def _to_children(rows: Array, parents: Array, count: int) -> bool:
-    """Replace rows of a frame of `count` objects by those in the next. False if none is left."""
-    children, any_left = np.full(count, -1), False
+@in_place_kernel
+def _to_children(rows: Array, children: Array, parents: Array) -> bool:
+    """Replace rows by those in the next frame, which `children` gets too. False if none is left."""
+    any_left = False
     for child, parent in enumerate(parents):
         if parent >= 0:
             children[parent] = child
@@ -149,7 +150,7 @@ def _to_children(rows: Array, parents: Array, count: int) -> bool:
     return any_left
 
 
-@kernel
+@in_place_kernel
 def _find_sound_rows(rows: Array, boxes: Array, scores: Array) -> int:
     """List and count the rows that are finite and have an area. A negative score gives -1."""
     count = 0

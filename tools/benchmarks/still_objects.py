@@ -93,7 +93,8 @@ def fixed_cameras() -> Iterator[list[str]]:
 
 def moving_cameras() -> Iterator[list[str]]:
     clips = [filmed_photo(number, True) for number in MOVING_PHOTOS]
-    moves = np.array([[jitters(c, own).mean() for own in settings(c)] for c in clips])
+    edges = ([jitters(clip, own) for own in settings(clip)] for clip in clips)
+    moves = np.array([[own.mean() for own in clip] for clip in edges if len(clip[0])])
     yield ["Mean", *(f"{mean:.2f} px" for mean in moves.mean(0))]
     yield ["Worst share of `greedy`", *(f"{share:.0%}" for share in (moves / moves[:, :1]).max(0))]
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...core.boxes import Array, Size
 from ...core.detections import Detections
-from ...core.jit import kernel
+from ...core.jit import in_place_kernel
 
 PADDING = 114  # the grey that every YOLO is trained with
 _WEIGHT_SCALE = 2048
@@ -80,7 +80,7 @@ def _neighbours(length: int, new_length: int) -> tuple[Array, Array]:
     return pixels.astype(np.uint32), np.rint(weights * _WEIGHT_SCALE).astype(np.int32)
 
 
-@kernel
+@in_place_kernel
 def _resize(
     image: Array,
     columns: Array,

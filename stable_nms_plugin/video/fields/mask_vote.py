@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.boxes import Array, extent
-from ...core.jit import inlined, kernel
+from ...core.jit import in_place_kernel, inlined
 from ...core.masks import Patch
 from ..pixels.flow import Flow, places_in
 from ..pixels.opencv import opencv
@@ -45,7 +45,7 @@ def vote(own: Patch, weight: float, sides: Iterable[Sequence[Neighbour]]) -> Arr
     return (weight * own.values.astype(np.float32) + sums[..., 0]) / (weight + sums[..., 1])
 
 
-@kernel
+@in_place_kernel
 def _count(
     sums: Array,
     places: Array,

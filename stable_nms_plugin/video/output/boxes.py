@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from ...core.boxes import Array
-from ...core.jit import inner, kernel
-from ..parameters import Parameters
+from ...core.jit import in_place_kernel, inlined
+from ..parameters import Packed, Parameters
 from ..tracking.tracker import Step
 
 _EDGE = np.dtype([("position", np.float64), ("velocity", np.float64), ("age", np.float64)])
@@ -21,7 +21,7 @@ class Placer:
     """
 
     def __init__(self, strength: float, parameters: Parameters) -> None:
-        self._strength, self._parameters = strength, parameters.record
+        self._strength, self._parameters = strength, parameters.packed
         self._edges = np.zeros((0, 4), _EDGE)
 
     def place(self, step: Step, estimates: Array, outlook: Array) -> Array:
@@ -37,7 +37,7 @@ class Placer:
         return boxes
 
 
-@kernel
+@in_place_kernel
 def _pull(
     boxes: Array,
     estimates: Array,
@@ -45,8 +45,9 @@ def _pull(
     objects: Array,
     outlook: Array,
     share: float,
-    parameters: Parameters,
+    packed: Packed,
 ) -> None:
+    parameters = packed[0]
     for row in range(len(boxes)):
         for axis in range(2):
             half = math.exp(estimates[row, 2 + axis]) / 2
@@ -60,7 +61,7 @@ def _pull(
             boxes[row, axis], boxes[row, 2 + axis] = low, high
 
 
-@kernel
+@in_place_kernel
 def _calm(
     boxes: Array,
     edges: Array,
@@ -69,9 +70,10 @@ def _calm(
     found: Array,
     share: float,
     seconds: float,
-    parameters: Parameters,
+    packed: Packed,
 ) -> None:
     """Move each edge by `share` towards a path that keeps its speed while it is near the edge."""
+    parameters = packed[0]
     kept = math.exp(-seconds / parameters.calm_time)
     for row in range(len(boxes)):
         sides = boxes[row, 2] - boxes[row, 0], boxes[row, 3] - boxes[row, 1]
@@ -94,7 +96,7 @@ def _calm(
             boxes[row, edge] += share * (own.position - boxes[row, edge])
 
 
-@inner
+@inlined
 def _limited(move: float, bound: float) -> float:
     """A small move as it is, and a large one as almost `bound`. A hard limit would add a jolt."""
     square = (move / bound) ** 2

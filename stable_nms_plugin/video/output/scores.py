@@ -11,7 +11,7 @@ import math
 import numpy as np
 
 from ...core.boxes import Array
-from ...core.jit import inner, kernel
+from ...core.jit import in_place_kernel, inlined
 from ..parameters import Parameters
 from ..tracking.tracker import Step
 
@@ -62,7 +62,7 @@ class Scorer:
         return self._standings["score"].copy()
 
 
-@kernel
+@in_place_kernel
 def look_ahead(outlook: Array, objects: Array, later: Array, rows: Array) -> None:
     """Add one following frame, in which each of the objects has one of the `rows`, or -1."""
     for row in range(len(objects)):
@@ -77,7 +77,7 @@ def look_ahead(outlook: Array, objects: Array, later: Array, rows: Array) -> Non
             own.label = then.label
 
 
-@kernel
+@in_place_kernel
 def _settle(
     standings: Array,
     last: Array,
@@ -115,7 +115,7 @@ def _settle(
         own.high_debt, own.low_debt = _debts(own.high_debt, own.low_debt, found, own.score)
 
 
-@inner
+@inlined
 def _debts(high: float, low: float, found: float, shown: float) -> tuple[float, float]:
     """The two debts that remain when the highest of three that `shown` can pay has been paid."""
     first, second, third = max(high, found), min(max(low, found), high), min(low, found)

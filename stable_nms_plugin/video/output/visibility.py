@@ -6,8 +6,8 @@ import numpy as np
 
 from ...core.boxes import Array
 from ...core.frames import DEFAULT_RATE
-from ...core.jit import kernel
-from ..parameters import Parameters
+from ...core.jit import in_place_kernel
+from ..parameters import Packed, Parameters
 from ..tracking.association import HIDDEN, REPLACED
 from ..tracking.stillness import Locks
 from ..tracking.tracker import Step
@@ -66,12 +66,12 @@ class Display:
             _NO_SIZE if size is None else size,
             self._hold,
             looks_ahead,
-            self._parameters.record,
+            self._parameters.packed,
         )
         return shown.rows[:count], boxes[:count], scores[:count]
 
 
-@kernel
+@in_place_kernel
 def _select(
     result: _Shown,
     objects: Array,
@@ -81,9 +81,10 @@ def _select(
     size: Array,
     hold: int,
     looks_ahead: bool,
-    parameters: Parameters,
+    packed: Packed,
 ) -> int:
     """Move what is shown to the front of the result, clip it, and count it."""
+    parameters = packed[0]
     rows, boxes, scores = result
     count = 0
     for row in range(len(objects)):

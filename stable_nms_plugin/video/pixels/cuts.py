@@ -50,8 +50,9 @@ class CutFinder:
 
     def _look(self, frame: FrameImage) -> bool:
         cv2 = opencv()
-        new = cv2.resize(frame.grey, (_WIDTH, _HEIGHT), interpolation=cv2.INTER_AREA)
-        if new.std() < _BLANK:  # the pictures before and after a black or white one are compared
+        new = cv2.resize(frame.small, (_WIDTH, _HEIGHT), interpolation=cv2.INTER_AREA)
+        _, deviation = cv2.meanStdDev(new)
+        if deviation < _BLANK:  # the pictures before and after a black or white one are compared
             return False
         last, self._last = self._last, (new, frame.size)
         if last is None:

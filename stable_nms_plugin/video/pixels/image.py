@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...core.boxes import Array, size_of
+from ...core.boxes import Array, Size, size_of
 from ...core.errors import InputError
 from ...core.tensors import as_array
 from .opencv import OPENCV_REMEDY, has_opencv, opencv
@@ -55,13 +55,13 @@ class FrameImage:
         return _reduced(self.grey, _SMALL_SIDE)
 
     @cached_property
-    def gradients(self) -> Array:
-        """`grey` with less noise, and its slopes to the right and downwards, as three channels."""
+    def levels_and_slopes(self) -> tuple[Array, Array, Array]:
+        """`grey` with less noise, and its slopes to the right and downwards."""
         cv2 = opencv()
-        smooth = cv2.GaussianBlur(self.grey, (5, 5), 0).astype(np.float32)
+        smooth = cv2.GaussianBlur(self.grey, (5, 5), 0)
         across = cv2.Sobel(smooth, cv2.CV_32F, 1, 0, ksize=1, scale=0.5)
         down = cv2.Sobel(smooth, cv2.CV_32F, 0, 1, ksize=1, scale=0.5)
-        return cv2.merge([smooth, across, down])
+        return smooth.astype(np.float32), across, down
 
     @cached_property
     def grey_scale(self) -> Array:
@@ -104,7 +104,15 @@ def _can_see() -> bool:
     return has_opencv()
 
 
-def _reduced(grey: Array, longest: int) -> Array:
-    cv2, scale = opencv(), min(longest / max(grey.shape), 1)
-    size = [max(round(side * scale), _SHORTEST_SIDE) for side in size_of(grey)]
+def _resized(grey: Array, size: Size) -> Array:
+    """Each new pixel is the mean of those under it. OpenCV is far quicker at exact halves."""
+    cv2 = opencv()
+    while all(old >= 2 * new and old % 2 == 0 for old, new in zip(size_of(grey), size)):
+        grey = cv2.resize(grey, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
     return cv2.resize(grey, size, interpolation=cv2.INTER_AREA)
+
+
+def _reduced(grey: Array, longest: int) -> Array:
+    scale = min(longest / max(grey.shape), 1)
+    width, height = (max(round(side * scale), _SHORTEST_SIDE) for side in size_of(grey))
+    return _resized(grey, (width, height))

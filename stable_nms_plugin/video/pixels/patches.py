@@ -52,30 +52,27 @@ class PatchGrid:
         self._homogeneous = np.vstack([self.cells.T, np.ones(len(self.cells))]).astype(np.float32)
 
     def levels(self, image: FrameImage, placements: Array) -> Array:
-        return self._sample(image, placements)[0]
+        return _sample(image.levels_and_slopes[0], self._places(image, placements), _OUTSIDE)
 
     def compare(self, image: FrameImage, placements: Array, references: Array) -> Comparison:
-        levels, across, down = self._sample(image, placements)
+        places, (smooth, *slopes) = self._places(image, placements), image.levels_and_slopes
+        levels = _sample(smooth, places, outside=_OUTSIDE)
+        across, down = (_sample(slope, places, outside=0) for slope in slopes)
         known = (levels >= 0) & (references >= 0)
         differences = self._apart_from_light((levels - references) * known, references)
         differences *= known
-        sizes, slopes = np.abs(differences), np.abs(across) + np.abs(down)
-        changed = sizes > _NOISE + _BLUR * slopes
-        usable = known & self.inside & (sizes < _NOISE + _FURTHEST_SHIFT * slopes)
+        sizes, steepness = np.abs(differences), np.abs(across) + np.abs(down)
+        changed = sizes > _NOISE + _BLUR * steepness
+        usable = known & self.inside & (sizes < _NOISE + _FURTHEST_SHIFT * steepness)
         across, down = across * usable, down * usable
         shifts, explained = _lucas_kanade(differences * usable, across, down)
         shift_levels = -(shifts[:, :1] * across + shifts[:, 1:] * down)
         return Comparison(levels, changed, shifts, explained, shift_levels)
 
-    def _sample(self, image: FrameImage, placements: Array) -> list[Array]:
-        """The levels and the two slopes at each cell."""
-        if not len(placements):
-            return [np.zeros((0, len(self.cells)), np.float32)] * 3
-        cv2 = opencv()
+    def _places(self, image: FrameImage, placements: Array) -> Array:
+        """`(2, N, P)`: the x and the y of each cell in the grey copy."""
         in_grey = placements * image.grey_scale[:, None] - [0, 0, 0.5]
-        xs, ys = in_grey.astype(np.float32).transpose(1, 0, 2) @ self._homogeneous
-        outside = _OUTSIDE, 0, 0
-        return cv2.split(cv2.remap(image.gradients, xs, ys, cv2.INTER_LINEAR, borderValue=outside))
+        return in_grey.astype(np.float32).transpose(1, 0, 2) @ self._homogeneous
 
     def _apart_from_light(self, differences: Array, references: Array) -> Array:
         """Light changes the rim as much as the rest. A plain object that has gone does not."""
@@ -128,6 +125,11 @@ def adapted(references: Array, now: Comparison, seconds: float, absorbs: Array) 
     steps = (now.levels - references - now.shift_levels).clip(-_NOISE, _NOISE)
     followed = (references + rates * steps + forgiving * now.shift_levels).clip(0)
     return np.where((references < 0) | (now.levels < 0), now.levels, followed)
+
+
+def _sample(picture: Array, places: Array, outside: float) -> Array:
+    cv2, (xs, ys) = opencv(), places
+    return cv2.remap(picture, xs, ys, cv2.INTER_LINEAR, borderValue=outside) if len(xs) else xs
 
 
 def _median(values: Array) -> Array:

@@ -8,8 +8,8 @@ import numpy as np
 
 from ...core.boxes import Array
 from ...core.detections import Detections
-from ...core.jit import inner, kernel
-from ..parameters import Parameters
+from ...core.jit import in_place_kernel, inlined, kernel
+from ..parameters import Packed, Parameters
 from ..pixels.colours import colour_difference
 
 # How the detections cover an object. A fast one is outrun if one like it appears elsewhere.
@@ -61,11 +61,11 @@ def link(objects: Array, forecasts: Array, sightings: Sightings, parameters: Par
         _, first, second = np.intersect1d(objects["id"][old], ids[new], True, return_indices=True)
         pairs = np.stack([old[first], known + new[second]])
         candidates["partner"][pairs], candidates["overlap"][pairs] = pairs[::-1], 1
-    _link(candidates, known, colours, _sweep_order(candidates), parameters.record)
+    _link(candidates, known, colours, _sweep_order(candidates), parameters.packed)
     return Links(candidates, shapes, known)
 
 
-@kernel
+@in_place_kernel
 def linked_shares(candidates: Array, known: int) -> tuple[float, float]:
     """The shares of the objects and of the detections that are linked well.
 
@@ -91,7 +91,7 @@ def link_leftovers(
     velocities: Array,
     steps: float,
     span: float,
-    parameters: Parameters,
+    packed: Packed,
 ) -> int:
     """Link objects that were just lost to new detections that look like them, and count the links.
 
@@ -99,6 +99,7 @@ def link_leftovers(
     or bounces, and a box that shrinks to a part of its object or grows back.
     `span` stands for the picture's size.
     """
+    parameters = packed[0]
     lost, new = np.empty(_LEFT_OVER, np.int64), np.empty(_LEFT_OVER, np.int64)
     lost_count = new_count = count = 0
     largest = parameters.small * span
@@ -160,7 +161,7 @@ def link_leftovers(
     return count
 
 
-@inner
+@inlined
 def _can_rebound(
     expected: Array,
     found: Array,
@@ -192,7 +193,7 @@ def _sweep_order(candidates: Array) -> Array:
     )
 
 
-@kernel
+@in_place_kernel
 def _describe(
     candidates: Array,
     shapes: Array,
@@ -221,11 +222,10 @@ def _describe(
         own.partner = -1
 
 
-@kernel
-def _link(
-    candidates: Array, known: int, colours: Array, order: Array, parameters: Parameters
-) -> None:
+@in_place_kernel
+def _link(candidates: Array, known: int, colours: Array, order: Array, packed: Packed) -> None:
     """In each round, link the pairs that are each other's best choice, and go on with the rest."""
+    parameters = packed[0]
     count = len(order)
     for _ in range(_ROUNDS):
         for place in range(count):
@@ -274,7 +274,7 @@ def _link(
         count = remaining
 
 
-@inner
+@inlined
 def _likeness(
     candidates: Array, colours: Array, old_row: int, new_row: int, parameters: Parameters
 ) -> float:
@@ -290,7 +290,7 @@ def _likeness(
     return 1 / (1 + (difference / parameters.like_colours) ** 2)
 
 
-@inner
+@inlined
 def _offer(candidates: Array, old_row: int, new_row: int, worth: float, overlap: float) -> bool:
     """Let each of a pair choose the other if it knows no better. True if the detection does."""
     old, new = candidates[old_row], candidates[new_row]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...core.boxes import Array
-from ...core.jit import kernel
+from ...core.jit import in_place_kernel
 from ..parameters import Parameters
 from .association import Links, linked_shares
 
@@ -45,7 +45,7 @@ def _overlap(a: Array, b: Array, offsets: Array) -> Array:
     return sides.prod(-1) / (first.prod(-1) + second.prod(-1) - sides.prod(-1))
 
 
-@kernel
+@in_place_kernel
 def shake(
     shift: Array, candidates: Array, shapes: Array, known: int, ages: Array, errors: Array
 ) -> None:

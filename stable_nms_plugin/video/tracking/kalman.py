@@ -14,8 +14,8 @@ import numpy as np
 
 from ...core.boxes import Array
 from ...core.frames import DEFAULT_RATE
-from ...core.jit import kernel
-from ..parameters import MOTIONS, PARAMETERS, Parameters
+from ...core.jit import in_place_kernel
+from ..parameters import MOTIONS, PARAMETERS, Packed, Parameters
 
 JUMP = PARAMETERS.jump
 _MODELS = len(MOTIONS)
@@ -89,7 +89,7 @@ class FilterBank:
         far the camera has moved each coordinate of each of the last frame's objects.
         """
         now = self._allocate(len(parents), seconds * DEFAULT_RATE)
-        _advance(now, self.last, parents, shifts, measured, self._video, self._parameters.record)
+        _advance(now, self.last, parents, shifts, measured, self._video, self._parameters.packed)
         _mix(now, measured.confidences, self._video.errors, self._floors, self._calm)
         self.last = now
         return now
@@ -133,7 +133,7 @@ def smooth(first: Filtered, later: Sequence[Filtered], rows: Sequence[Array]) ->
     return estimates
 
 
-@kernel
+@in_place_kernel
 def _retreat(
     on_position: Array,
     on_velocity: Array,
@@ -160,7 +160,7 @@ def _retreat(
                 weights[at] = weights[at] if weights[at] > 0 else own.weight
 
 
-@kernel
+@in_place_kernel
 def _correct(
     estimates: Array, on_position: Array, on_velocity: Array, weights: Array, filters: Array
 ) -> None:
@@ -176,7 +176,7 @@ def _correct(
             estimates[row, axis] = estimate / total
 
 
-@kernel
+@in_place_kernel
 def _advance(
     now: Filtered,
     last: Filtered,
@@ -184,9 +184,10 @@ def _advance(
     shifts: Array,
     measured: Measured,
     video: _VideoErrors,
-    parameters: Parameters,
+    packed: Packed,
 ) -> None:
     """Kalman's prediction for every filter, and its correction where there is a measurement."""
+    parameters = packed[0]
     filters, ages, steps, speed_kept = now.filters, now.ages, now.steps, now.speed_kept
     last_filters, last_ages, last_estimates, last_velocities = last[:4]
     values, scales, confidences, noises = measured
@@ -253,7 +254,7 @@ def _advance(
                 error_weights[axis, model] += trust
 
 
-@kernel
+@in_place_kernel
 def _mix(
     now: Filtered, confidences: Array, video_errors: Array, floors: Array, calm: float
 ) -> None:

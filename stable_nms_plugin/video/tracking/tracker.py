@@ -66,7 +66,7 @@ class Tracker:
     ) -> Step:
         roster, last = self._roster, self._boxes.last
         forecasts = last.forecasts(seconds)
-        shifts, colours, motion = np.zeros_like(forecasts), _NO_COLOURS, None
+        shifts, colours, motion = np.zeros(forecasts.shape), _NO_COLOURS, None
         if image is not None:
             motion = camera_motion(camera_of(self._image), image.camera)
             self._look(image, motion, forecasts, shifts, seconds)
@@ -81,7 +81,7 @@ class Tracker:
             links, guessed, far_links = self._link_and_guess_camera(
                 sightings, forecasts + shifts, seconds
             )
-            shifts = np.where(shifts == 0, guessed, shifts)
+            shifts = np.where(shifts == 0, guessed, shifts) if guessed.any() else shifts
         else:
             links = link(roster.objects, forecasts + shifts, sightings, self._parameters)
             far_links = self._link_leftovers(links, found, seconds)
@@ -160,9 +160,9 @@ class Tracker:
     def _link_leftovers(self, links: Links, found: Detections, seconds: float) -> int:
         parts = 0 if self._image is None else self._stillness.link_parts(links, found.boxes)
         velocities, steps = self._boxes.last.velocities, seconds * DEFAULT_RATE
-        self._span = max(self._span, found.boxes.max(initial=0.0))
+        self._span = found.boxes.max(initial=self._span)
         return parts + link_leftovers(
-            *links, velocities, steps, self._span, self._parameters.record
+            *links, velocities, steps, self._span, self._parameters.packed
         )
 
     def _update_locks(self, parents: Array, found: Detections, seconds: float) -> Locks:

@@ -6,8 +6,8 @@ import numpy as np
 
 from ...core.boxes import Array
 from ...core.frames import DEFAULT_RATE
-from ...core.jit import inner, kernel
-from ..parameters import Parameters
+from ...core.jit import in_place_kernel, inlined
+from ..parameters import Packed, Parameters
 from .association import IN_THE_OPEN, OUTRUN, Links
 from .kalman import Measured
 
@@ -75,7 +75,7 @@ class Roster:
         measured = Measured(links.shapes[links.known :], scales, confidences, noises)
         length, self._next_id, self.full_score = _update(
             *(objects, parents, *measured, self.objects, candidates, seconds),
-            *(self._next_id, self._patience, self.full_score, self._parameters.record),
+            *(self._next_id, self._patience, self.full_score, self._parameters.packed),
         )
         self.objects = objects[:length]
         if not self._started:
@@ -83,7 +83,7 @@ class Roster:
         return parents[:length], measured
 
 
-@kernel
+@in_place_kernel
 def _update(
     objects: Array,
     parents: Array,
@@ -97,9 +97,10 @@ def _update(
     next_id: int,
     patience: int,
     full_score: float,
-    parameters: Parameters,
+    packed: Packed,
 ) -> tuple[int, int, float]:
     """Returns the number of objects, the next free id, and the top of the scores' scale."""
+    parameters = packed[0]
     for row in range(len(last), len(candidates)):
         while candidates[row].score > _SLACK * full_score:
             full_score *= 10
@@ -148,7 +149,7 @@ def _update(
     return length, next_id, full_score
 
 
-@inner
+@inlined
 def _vote(objects: Array, row: int, label: int, weight: float, needed: float) -> None:
     """Change an object's label once the detector has named others for a few frames."""
     own = objects[row]
