@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
+import numpy as np
+
 from ..core.detections import Detections
 from ..core.errors import InputError
 from ..pipeline.detector import Detector
@@ -75,7 +77,7 @@ class Job:
             return with_labels(steady.at_least(self.confidence), self.labels)
 
         stabilise = Stabilise({0: (-1, Driver(self.setting.stabilizer_options))})
-        for item in stabilise(detected if masks else map(_without_masks, detected)):
+        for item in stabilise(_prepared(item, masks) for item in detected):
             yield SteadyFrame(
                 video=item.source,
                 number=item.frame.index + 1,
@@ -90,6 +92,13 @@ class Job:
             )
 
 
-def _without_masks(item: StreamFrame) -> StreamFrame:
-    item.found = item.found and [found.with_masks(None) for found in item.found]
+def _prepared(item: StreamFrame, keeps_masks: bool) -> StreamFrame:
+    """Masks are stored in half precision, in which NumPy is slow."""
+    if item.found and item.found[-1].has_masks:
+        item.found = [
+            found.with_masks(
+                found.masks.astype(np.float32) if keeps_masks and found.has_masks else None
+            )
+            for found in item.found
+        ]
     return item

@@ -1,11 +1,12 @@
 """The unit of work of `run`: one video, through the stream and into its own files."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from functools import partial
 from itertools import chain, takewhile
 from pathlib import Path
 
+from ..adapters.function import FunctionDetector
 from ..adapters.loading import GivenDetector
 from ..core.errors import InputError
 from ..core.fingerprints import digest
@@ -16,6 +17,7 @@ from ..storage.cache import Cache
 from ..storage.files import parts_of
 from ..storage.records import VideoRecord, new_video
 from ..video.options import RECORDING_DELAY
+from ..video.pixels.opencv import opencv_on_one_thread
 from ..video.skipping.schedule import Schedule
 from .detect import DetectorLoop, detection_key
 from .job import Job
@@ -55,13 +57,16 @@ class Runner:
         self._floors = min(job.shown_confidence, SHOWN_CONFIDENCE), None
         self.description = _describe(given, job, options)
         self._look = Look(self.description.classes, self.description.shown)
+        may_use_opencv = isinstance(job.detector, FunctionDetector) or bool(sinks)
+        self._thread_limit = nullcontext if may_use_opencv else opencv_on_one_thread
         self._depth = job.detector.batch_size + (_QUEUE if job.every == 1 else _BURST)
 
     def process(self, task: Task, own_folder: Path, tick: Tick) -> Outcome:
         """A file or a folder of frames. Bad input ends up in the record's `problems`."""
         record = new_video(task.stem)
         try:
-            return self._process(task, own_folder, record, tick)
+            with self._thread_limit():
+                return self._process(task, own_folder, record, tick)
         except InputError as error:
             return Outcome(new_video(task.stem) | {"problems": [str(error)]})
 
@@ -83,6 +88,7 @@ class Runner:
         start()
         depth = _BURST if stream.is_live else self._depth
         with (
+            self._thread_limit(),
             in_background(partial(self._finish, outputs), depth) as hand_over,
             _keeping_what_is_done(task.clip, record),
         ):

@@ -62,9 +62,10 @@ def people(detector: Detector) -> None:
 
 
 def idle(detector: Detector) -> None:
-    """The still start of `bottle-detection.mp4` is played to and fro, before a hand comes in."""
-    frames = list(islice(VideoFile(DATA / "video/bottle-detection.mp4").frames(), 320))
-    order = *range(20, 170), *range(169, 19, -1), *range(20, 320)
+    """Two idle seconds of `bottle-detection.mp4` are played to and fro, before a hand comes."""
+    frames = list(islice(VideoFile(DATA / "video/bottle-detection.mp4").frames(), 450))
+    to_and_fro = [*range(250, 300), *range(300, 250, -1)]
+    order = *to_and_fro * 4, *range(250, 450)
     with tempfile.TemporaryDirectory() as folder:
         write_video(clip := Path(folder, "idle.mp4"), (frames[n] for n in order), 30)
         usual, _, usual_seconds = timed_run(detector, clip, nms="greedy")

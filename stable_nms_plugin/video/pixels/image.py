@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...core.boxes import Array, Size, size_of
+from ...core.boxes import Array, size_of
 from ...core.errors import InputError
 from ...core.tensors import as_array
 from .opencv import OPENCV_REMEDY, has_opencv, opencv
@@ -104,15 +104,10 @@ def _can_see() -> bool:
     return has_opencv()
 
 
-def _resized(grey: Array, size: Size) -> Array:
-    """Each new pixel is the mean of those under it. OpenCV is far quicker at exact halves."""
-    cv2 = opencv()
-    while all(old >= 2 * new and old % 2 == 0 for old, new in zip(size_of(grey), size)):
-        grey = cv2.resize(grey, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-    return cv2.resize(grey, size, interpolation=cv2.INTER_AREA)
-
-
 def _reduced(grey: Array, longest: int) -> Array:
-    scale = min(longest / max(grey.shape), 1)
-    width, height = (max(round(side * scale), _SHORTEST_SIDE) for side in size_of(grey))
-    return _resized(grey, (width, height))
+    """It is halved as often as that fits, since OpenCV averages other areas far more slowly."""
+    cv2, scale = opencv(), min(longest / max(grey.shape), 1)
+    size = [max(round(side * scale), _SHORTEST_SIDE) for side in size_of(grey)]
+    while min(np.divide(size_of(grey), size)) >= 2:
+        grey = cv2.resize(grey, np.floor_divide(size_of(grey), 2), interpolation=cv2.INTER_AREA)
+    return cv2.resize(grey, size, interpolation=cv2.INTER_LINEAR)

@@ -15,7 +15,7 @@ Every = int | Literal["auto"]
 
 # With `auto`, in seconds: the longest gap between two detected frames while something moves, the
 # time without a change after which the camera is idle, and the longest gap while it is.
-_LONGEST_GAP, _SETTLING, _IDLE_GAP = 0.3, 0.5, 3.0
+_LONGEST_GAP, _SETTLING, _IDLE_GAP = 0.25, 0.5, 3.0
 _MOST_SKIPPED = 30  # frames, which all wait in memory
 _SPARE_FRAMES = 1  # so many may wait for a detector that keeps up with a live source
 
