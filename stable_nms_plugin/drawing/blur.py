@@ -12,7 +12,7 @@ from ..core.boxes import Array, area, size_of
 from ..core.detections import Detections
 from ..core.masks import mask_on_grid
 from ..video.pixels.opencv import opencv
-from ..video.redaction.regions import MARGIN, RIM, distances_outside, size_of_box
+from ..video.redaction.regions import RIM, distances_outside, margin_of, size_of_box
 
 _CELLS = 3  # along the longer side of a box with its margin
 _SAMPLES = 16  # along a cell's side, which is enough for its mean
@@ -26,7 +26,7 @@ def hide(pixels: Array, found: Detections) -> tuple[Array, float]:
     for row in np.flatnonzero(np.isfinite(boxes).all(1) & (area(boxes) > 0)):
         box, size = boxes[row], size_of_box(boxes[row])
         rim = max(RIM * size, 1.0)
-        wide = box + np.array([-1, -1, 1, 1]) * (MARGIN * size + rim)
+        wide = box + np.array([-1, -1, 1, 1]) * (margin_of(box) + rim)
         left, top = np.floor(wide[:2]).clip(0, size_of(image)).astype(int).tolist()
         right, bottom = np.ceil(wide[2:]).clip(0, size_of(image)).astype(int).tolist()
         window = image[top:bottom, left:right]
@@ -62,4 +62,4 @@ def _distances_from_mask(mask: Array, box: Array, xs: Array, ys: Array) -> Array
     if not inside.any():
         return None
     distances = cv2.distanceTransform((~inside).astype(np.uint8, order="C"), cv2.DIST_L2, 5)
-    return cv2.resize(distances * step, (len(xs), len(ys))) - MARGIN * size
+    return cv2.resize(distances * step, (len(xs), len(ys))) - margin_of(box)

@@ -29,33 +29,44 @@ from stable_nms_plugin.io.media.video_writing import write_video
 
 OUT = ROOT / "work_dirs/blur"  # where the videos stay, to be looked at
 (YUNET,) = DATA.glob("weights/*yunet*.onnx")
-CROWD, SMALLEST_FACE, CANVAS, FRAMES = 5, 12, (1024, 768), 3
+#: The size of the video for each split. The constants were chosen on `val`. The sample has the
+#: photos of `train` at half their size.
+CANVASES = {"val": (1024, 768), "train": (512, 384)}
+CROWD, SMALLEST_FACE, FRAMES = 5, 12, 3
 MOST_DETAIL = 0.25  # the share of its fine detail that a hidden face may keep
 RUN = 12
 HEAD = 0.15  # of the longer side of a person's box
 Scene = tuple[Path, list[Detections]]
 
 
-def crowded_photos() -> Iterator[tuple[Array, Array]]:
+def crowded_photos(split: str) -> Iterator[tuple[Array, Array]]:
     """Each is fitted into the canvas, and comes with the boxes of its faces."""
-    for clip in read_dataset(DATA / "widerface").clips:
+    for clip in read_dataset(DATA / "widerface", split=split).clips:
         boxes = clip.pictures[0].truth.objects.boxes
         if len(boxes) >= CROWD:
             photo = read_image(clip.files[0])
-            scale = np.divide(CANVAS, size_of(photo)).min()
-            fitted = cv2.warpAffine(photo, np.eye(2, 3) * scale, CANVAS, flags=cv2.INTER_AREA)
+            scale = np.divide(CANVASES[split], size_of(photo)).min()
+            fitted = cv2.warpAffine(
+                photo, np.eye(2, 3) * scale, CANVASES[split], flags=cv2.INTER_AREA
+            )
             boxes = scale * boxes
             yield fitted, boxes[extent(boxes).min(1) >= SMALLEST_FACE].round().astype(int)
 
 
 def crowds() -> None:
+    for split in CANVASES:
+        (OUT / split).mkdir()
+        compare_with_deface(split, OUT / split)
+
+
+def compare_with_deface(split: str, folder: Path) -> None:
     """Each photo is shown for a few frames, of which the middle one is measured."""
-    photos, faces = zip(*crowded_photos())
-    clip, ours, theirs = OUT / "crowds.mp4", OUT / "crowds/steady.mp4", OUT / "deface.mp4"
+    photos, faces = zip(*crowded_photos(split))
+    clip, ours, theirs = folder / "photos.mp4", folder / "ours/steady.mp4", folder / "deface.mp4"
     write_video(clip, (photo for photo in photos for _ in range(FRAMES)), 25)
     hiding = ["run", "--detector", YUNET, "--blur", "--out", ours.parent, "--data"]
     commands = {
-        "Nothing": (["ffmpeg", "-y", "-i", clip, OUT / "copy.mp4"], OUT / "copy.mp4"),
+        "Nothing": (["ffmpeg", "-y", "-i", clip, folder / "copy.mp4"], folder / "copy.mp4"),
         "deface": ([sys.executable, "-m", "deface.deface", clip, "--output", theirs], theirs),
         "`--blur`": ([sys.executable, "-m", "stable_nms_plugin", *hiding, clip], ours),
     }
@@ -68,7 +79,7 @@ def crowds() -> None:
         hidden = np.concatenate(list(map(detail_kept, before, after, faces))) < MOST_DETAIL
         share = np.mean(list(map(changed_share, before, after)))
         rows.append([name, f"{hidden.sum()} of {len(hidden)}", f"{share:.1%}", f"{seconds:.1f}"])
-    print_table([f"{len(photos)} photos", "Faces hidden", "Visibly changed", "Seconds"], rows)
+    print_table([f"{len(photos)} of {split}", "Faces hidden", "Visibly changed", "Seconds"], rows)
 
 
 def detail_kept(before: Array, after: Array, boxes: Array) -> list[float]:

@@ -100,11 +100,15 @@ def main(seconds: float = 60, setting: str | None = None) -> None:
         options = {"nms": setting, "duration": seconds, "format": "jsonl", "sinks": [note]}
         result = run(detect, url, Path(folder) / "out", **options)
     numbers, stated, latency, has_box, memory = np.transpose(rows)
-    filmed = np.count_nonzero(sent[int(numbers[0]) : int(numbers[-1]) + 1])
+    gap = np.diff(numbers).max() - 1  # from the lost connection until it is made again
+    filmed = int(numbers[-1] - numbers[0] + 1 - gap)
     error = np.abs(stated - (numbers - numbers[0]) / RATE).max()
     in_time = np.count_nonzero(has_box * (latency < 1))
     print(f"{seconds:g} s at {RATE} frames a second, {DETECTOR_SECONDS} s to detect")
-    print(f"Of {filmed} frames, {result.frames} were written and {result.detected} were detected.")
+    print(f"The outage of {OUTAGE_SECONDS} s left a gap of {gap / RATE:.1f} s.")
+    print(
+        f"Of the other {filmed} frames, {result.frames} were written, {result.detected} detected."
+    )
     print(f"{in_time / filmed:.1%} had their box within a second.")
     print(f"The largest error of a frame's time is {error:.2f} s.\n")
     print("| Fifth of the run | Median latency, s | 99th percentile | Worst | Memory, MB |")

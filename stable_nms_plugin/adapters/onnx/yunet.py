@@ -41,7 +41,7 @@ class YuNetDetector(Detector):
 
     classes = ("face",)
     stages = (Stage("head", _STOCK),)
-    least_hidden = 0.3
+    least_hidden = 0.25
 
     def __init__(self, session: onnxruntime.InferenceSession, path: Path | None = None) -> None:
         self._session, self._path, self.device = session, path, device_of(session)

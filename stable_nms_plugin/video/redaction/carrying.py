@@ -32,8 +32,9 @@ _MOST_BYTES = 512 << 20  # of waiting pixels, which is 21 frames of 4K
 _STANDS_FOR = 3  # the most skipped frames that one detection vouches for too
 # In each frame, a box widens by a share of its size that grows as the flow loses it, and by a share
 # of its own move. With this much evidence, it may widen by its whole size on each side.
-_WIDENING, _DOUBT, _SLIP, _FULL_EVIDENCE = 0.01, 0.08, 0.2, 8.0
+_WIDENING, _DOUBT, _SLIP, _FULL_EVIDENCE = 0.04, 0.08, 0.2, 8.0
 _WIDEST = 0.07  # the same as a share of the picture's longer side
+_SNATCHED = 0.6  # sizes. After a larger change of speed, the flow follows something in front of it.
 _SAME_OBJECT, _UNMOVED = 0.15, 0.5  # the IoU of a link, and of one that needs no flow
 _FIRST_OWN_ID = 1 << 40  # of objects that the stabiliser does not show, far above any of its own
 
@@ -68,6 +69,7 @@ class _Carried:
     box: Array
     seen: float  # the time of that frame
     steps: int = 0
+    speed: Array | None = None  # its last step, apart from the camera's motion
     margin: float = 0.0  # by which the box has widened, in pixels
     was_missed: bool = False  # whether it has come through a frame in which the detector ran
 
@@ -211,13 +213,19 @@ def _moved(carried: list[_Carried], start: FrameImage, end: FrameImage) -> list[
         return []
     boxes, motion = np.array([one.box for one in carried]), camera_motion(start.camera, end.camera)
     with_camera = boxes if motion is None else move_boxes(motion, boxes)
-    guesses = centre(with_camera) - centre(boxes)
+    speeds = np.array([np.zeros(2) if one.speed is None else one.speed for one in carried])
+    expected = with_camera + np.tile(speeds, 2)
+    guesses = centre(expected) - centre(boxes)
     moved, trusts = carry(Detections(boxes, np.ones(len(boxes))), start, end, guesses)
-    distances = np.hypot(*(centre(moved.boxes) - centre(with_camera)).T)
     results = []
-    for one, box, trust, distance in zip(carried, moved.boxes, trusts, distances):
-        size, earned = size_of_box(box), min(one.object.evidence / _FULL_EVIDENCE, 1.0) ** 2
-        widening = size * (_WIDENING + _DOUBT * (1 - trust)) + _SLIP * distance
+    for row, one in enumerate(carried):
+        box, trust, size = moved.boxes[row], trusts[row], size_of_box(one.box)
+        surprise = np.hypot(*(centre(box) - centre(expected[row])))
+        if one.speed is not None and surprise > _SNATCHED * size:
+            box, trust = one.box + np.tile(guesses[row], 2), 0.0
+        speed = centre(box) - centre(with_camera[row])
+        widening = size * (_WIDENING + _DOUBT * (1 - trust)) + _SLIP * np.hypot(*speed)
+        earned = min(one.object.evidence / _FULL_EVIDENCE, 1.0) ** 2
         margin = min(one.margin + widening, earned * min(size, _WIDEST * max(end.size)))
-        results.append(replace(one, box=box, steps=one.steps + 1, margin=margin))
+        results.append(replace(one, box=box, steps=one.steps + 1, speed=speed, margin=margin))
     return [one for one in results if area(clip_to(one.wide_box, end.size)) > 0]
