@@ -59,8 +59,6 @@ class Driver(Generic[Item]):
         if skipped:
             self._filler.skip(frame, image)
             self._unfilled.append((frame, image))
-            if image is not None:
-                image.is_skipped = True
             return ready
         ready += self._steady_skipped(self._filler.reach(frame, image))
         return ready + self._steady(frame.detections, frame, image)

@@ -120,7 +120,7 @@ class Parameters:
     covered: float = 0.5  #: The changed share from which an object is out of sight.
     narrow_rim: float = 0.04  #: The share of the rim that changes if something covers a part.
     wide_rim: float = 0.22  #: The same, if it is out of sight.
-    covered_time: float = 10.0  #: Seconds for which it is shown behind something undetected.
+    covered_time: float = 10.0  #: The most seconds that it is shown behind an undetected thing.
     still_part: float = 0.8  #: The share of a detection that lies inside, if it is of a part.
     credit: float = 30.0  #: Found for T seconds, it may be missed for about this many times T².
     proven_time: float = 1.5  #: Found for this many seconds, it may be missed for ever.

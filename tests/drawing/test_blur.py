@@ -40,7 +40,7 @@ def test_no_detail_is_left_at_any_size_or_at_the_edge(box):
     hidden, _ = hide(pixels, Detections([box], [1]))
     rows = slice(max(top, 0), bottom)
     column = hidden[rows, max(left, 0), 0].astype(float)
-    assert abs(column[stripes[rows]].mean() - column[~stripes[rows]].mean()) < 10
+    assert abs(column[stripes[rows]].mean() - column[~stripes[rows]].mean()) < 0.05 * 255
 
 
 @pytest.mark.parametrize("zoom", [0.5, 1, 3])

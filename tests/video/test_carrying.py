@@ -9,7 +9,7 @@ from stable_nms_plugin.video.pixels.image import FrameImage
 from stable_nms_plugin.video.redaction import carrying
 from stable_nms_plugin.video.redaction.carrying import Carrier, Moment
 from stable_nms_plugin.video.redaction.regions import hides
-from tests.video.scenes import GROUND, THING, box_of, picture
+from tests.video.scenes import GROUND, THING, box_of, picture, texture
 
 NOTHING, PIXELS = Detections.none(), GROUND.astype(np.uint8)
 
@@ -33,6 +33,17 @@ def hidden(*arguments, **options):
 
 def test_an_object_stays_hidden_while_it_is_missed():
     assert hidden({*range(5, 15), *range(35, 45)}) == list(range(60))
+
+
+def test_an_object_is_not_carried_off_by_a_post_that_sweeps_past_it():
+    carrier, results, post = Carrier(0.3), [], texture(3, 90, 200)
+    face = texture(4, 24, 24), 150, 80
+    for n in range(22):
+        image = FrameImage(picture(face, (post, 22 * n - 240, 0)).clip(0, 255).astype(np.uint8))
+        image.cut, raw = False, Detections([box_of(*face)], [0.9])[: int(n < 12)]
+        results += carrier.add(n, Moment(n / 25, image, raw, raw))
+    _, last = (results + carrier.flush())[-1]
+    assert any(hides(box, box_of(*face)) for box in last.boxes)
 
 
 def test_carrying_is_earned_and_one_detection_does_not_become_a_slab():

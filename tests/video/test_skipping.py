@@ -197,8 +197,8 @@ def test_old_frames_are_let_go(every):
     assert len(alive) <= 16
 
 
-def test_auto_detects_smooth_motion_three_times_a_second():
-    assert np.diff(drive(shot(range(60, 100)), "auto")[1][2:]).tolist() == [8] * 3
+def test_auto_detects_smooth_motion_a_quarter_of_a_second_apart():
+    assert np.diff(drive(shot(range(60, 100)), "auto")[1][2:]).tolist() == [7] * 4
 
 
 @pytest.mark.parametrize("options", SETTINGS)

@@ -169,3 +169,9 @@ def test_real_bottles_on_a_table(data, tmp_path):
     header, *rows = (line.split(",") for line in result.files[0].read_text().splitlines())
     stills = [row[header.index("still")] for row in rows if row[2] != "-1"]
     assert len(stills) > 200 and stills.count("True") > 0.9 * len(stills)
+
+
+def test_an_object_that_only_paused_leaves_no_ghost_when_it_takes_its_shadow_along():
+    shaded = picture(PLACE, ground=GROUND * np.where(np.arange(SIZE[0]) < 160, 0.6, 1)[:, None])
+    shown = watch([(shaded, BOX)] * 14 + [(GROUND, [])] * 30)
+    assert shown[13].still.all() and not any(map(len, shown[23:]))

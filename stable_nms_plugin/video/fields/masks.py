@@ -25,8 +25,7 @@ _DETECTED, _HELD = 1.5, 0.45  # the weight of an object's own mask, where a neig
 
 class _Frame:
     def __init__(self, found: Detections, keys: Array, image: FrameImage | None) -> None:
-        # Filled-in masks were made along the flow, so a vote would cost time and add nothing.
-        self.image = None if image is None or image.is_skipped else image
+        self.image = image if image is not None and image.has_vote else None
         self.camera, self._found = camera_of(image), found
         self.rows = {key: row for row, key in enumerate(keys.tolist())} if _has_masks(found) else {}
         self._masks: dict[int, Patch | None] = {}

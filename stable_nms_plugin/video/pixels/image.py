@@ -33,14 +33,14 @@ class FrameImage:
         size: Its width and height, in the unit of the boxes.
         cut: Whether it is the first frame of a new shot, or None until a `Scene` has looked.
         camera: Where the camera is, once a `Scene` has looked.
-        is_skipped: Whether the detector did not run on it, so that its detections are filled in.
+        has_vote: Whether its masks are worth the dense flow that steadies them.
     """
 
     def __init__(self, pixels: Array) -> None:
         self.pixels, self.size = pixels, size_of(pixels)
         self.cut: bool | None = None
         self.camera: CameraPose | None = None
-        self.is_skipped = False
+        self.has_vote = True
 
     @cached_property
     def grey(self) -> Array:

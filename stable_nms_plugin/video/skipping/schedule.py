@@ -58,6 +58,8 @@ class Schedule:
         is_due = self._is_due(image, time) and self._skipped >= self._behind
         if self._wanted_at is not None and not (is_due or self.is_idle):
             self._skipped += 1
+            if image is not None:  # a fixed step or a live source is short of time
+                image.has_vote = self._every == "auto" and not self._backlog
             return False
         self._wanted, self._wanted_at, self._skipped = image, time, 0
         self.is_idle = self._every == "auto" and time - self._changed_at >= _SETTLING

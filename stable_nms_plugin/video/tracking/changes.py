@@ -68,7 +68,8 @@ def edges_have_moved(
     changed = changes.cells @ _NEAR_EDGES >= _FEWEST_CELLS
     own = (changes.cells & ~changes.foreign) @ _NEAR_EDGES >= _FEWEST_CELLS
     goes_along = (found - locked) * np.tile(changes.direction, 2) > 0
-    own |= goes_along & (changes.shift > limits.likely_shift)[:, None]
+    is_in_shadow = changes.rim_share > limits.covered  # which can look like a shift
+    own |= goes_along & ((changes.shift > limits.likely_shift) & ~is_in_shadow)[:, None]
     stirred = (own & (np.abs(growth) > tolerance)).any(1)
     # What passes in front can cut a box short, but only one that is detected too can add to it.
     grown = changed & (growth > limits.stray)

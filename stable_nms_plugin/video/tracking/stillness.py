@@ -198,7 +198,8 @@ class Stillness:
         covered = missed & (changes.share > most)
         needed = np.where(changes.share > limits.covered, limits.wide_rim, limits.narrow_rim)
         watches["covered"] = np.where(covered, watches["covered"] + seconds, 0)
-        is_in_time = (watches["covered"] < limits.covered_time) | (objects["cover"] == HIDDEN)
+        patience = np.minimum(watches["found"] / 2, limits.covered_time)
+        is_in_time = (watches["covered"] < patience) | (objects["cover"] == HIDDEN)
         watches["dormant"] |= (changes.rim_share < needed) | ~is_in_time
         if not self._knows_camera:  # the whole picture may have moved
             watches["dormant"] |= changes.share > limits.covered
