@@ -44,4 +44,5 @@ for title, (setting, colour) in SIDES.items():
 # Of three loops, the middle one is kept, so that its end joins its start.
 first, *rest = [Image.fromarray(np.hstack(pair)) for pair in zip(*panels)][FRAMES : 2 * FRAMES]
 target = Path(__file__).parents[1] / "docs/before_after.webp"
-first.save(target, save_all=True, append_images=rest, duration=1000 // RATE, loop=0, quality=25)
+options = {"duration": 1000 // RATE, "loop": 0, "quality": 20, "method": 6, "minimize_size": True}
+first.save(target, save_all=True, append_images=rest, **options)

@@ -1,5 +1,6 @@
 """The `stable-nms` command. It only parses options and prints, and imports the work when needed."""
 
+import codecs
 import io
 import sys
 from collections.abc import Sequence
@@ -54,11 +55,17 @@ def _refuse_stray_address(words: Sequence[str]) -> None:
             )
 
 
+def _in_ascii(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeEncodeError)
+    return {"→": "->", "−": "-"}.get(error.object[error.start], "?"), error.start + 1
+
+
 def main() -> None:
     # On Windows, a file or a pipe has a code page that lacks most characters.
+    codecs.register_error("stable-nms", _in_ascii)
     for output in sys.stdout, sys.stderr:
         if isinstance(output, io.TextIOWrapper):
-            output.reconfigure(errors="replace")
+            output.reconfigure(errors="stable-nms")
     try:
         _refuse_stray_address(sys.argv[1:])
         app(prog_name="stable-nms")
