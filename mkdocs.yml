@@ -30,35 +30,26 @@ plugins:
 nav:
   - Start here: index.md
   - Swap the NMS:
-      - Methods and settings: methods.md
       - MMDetection: mmdetection.md
       - Detectron2: detectron2.md
       - YOLO: yolo.md
       - Other detectors: other-detectors.md
-      - Code of your own: operator.md
-  - Steady a video:
-      - One video: run.md
+      - Methods and the operator: methods.md
+  - Work with video:
+      - Steady a video: run.md
       - Hide faces: blur.md
       - Follow a camera: streams.md
-      - A folder of videos: archive.md
-      - Skip frames: skipping.md
-      - Your own loop: video.md
-      - Masks and keypoints: masks.md
-      - supervision and Ultralytics: supervision.md
-      - Result files: result-files.md
+      - The stabiliser in your own loop: stabiliser.md
+      - Build your own job: recipes.md
+      - Work with result files: result-files.md
   - Measure:
-      - Measure a detector: command-line.md
+      - Measure a detector: compare.md
       - From Python: python.md
       - The measures: measures.md
-  - Results:
-      - On video: video-results.md
-      - On still images: results.md
-      - Speed: benchmarks.md
+      - Our results: results.md
       - The thesis: thesis.md
   - Reference:
-      - Videos: videos.md
-      - Labelled data: formats.md
-      - Stored files: stored-files.md
+      - Files: files.md
       - MMDetection's models: mmdetection-models.md
       - Detectron2's models: detectron2-models.md
       - Python API: api.md

@@ -7,9 +7,11 @@ from pathlib import Path
 from tests.support import ROOT, TORCHRUN, command, python
 
 
-def blocks(page):
-    """Each fenced block's language and code."""
-    return re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S)
+def blocks(page, start="", end=None):
+    """Each fenced block's language and code, from one heading up to another."""
+    text = page.read_text(encoding="utf-8")
+    text = text[text.index(start) : text.index(end) if end else None]
+    return re.findall(r"^```(\w+)\n(.*?)^```", text, re.M | re.S)
 
 
 def commands(code):
@@ -17,7 +19,7 @@ def commands(code):
     return list(filter(None, lines))
 
 
-def follow(name, monkeypatch, swaps=None):
+def follow(name, monkeypatch, swaps=None, **headings):
     """Run the page in the working folder, and return what each Python process printed.
 
     A block that starts with a file's name is saved. `swaps` stand in for what needs a download.
@@ -25,7 +27,7 @@ def follow(name, monkeypatch, swaps=None):
     scope, printed = {"__name__": "__main__"}, []
     if not Path("tools").exists():
         Path("tools").symlink_to(ROOT / "tools")
-    for number, (language, code) in enumerate(blocks(ROOT / "docs" / name)):
+    for number, (language, code) in enumerate(blocks(ROOT / "docs" / name, **headings)):
         for old, new in (swaps or {}).items():
             code = code.replace(old, new)
         if file := re.match(r"# (\S+\.(?:py|yaml))\n", code):

@@ -71,7 +71,7 @@ def test_the_measures_page(folder, monkeypatch):
 @pytest.mark.slow
 def test_the_command_lines_page(folder, monkeypatch):
     pytest.importorskip("facenet_pytorch")
-    follow("command-line.md", monkeypatch)
+    follow("compare.md", monkeypatch)
     assert len(runs_in(folder / "grid")) == 64
     checks = json.loads((folder / "gate/results.json").read_text())["requirements"]
     assert [check["met"] for check in checks] == [True, True]

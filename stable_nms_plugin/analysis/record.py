@@ -1,4 +1,4 @@
-"""The content of `results.json`, which docs/stored-files.md describes.
+"""The content of `results.json`, which docs/files.md describes.
 
 A key is optional if it does not apply to every command, or if an earlier format could not measure
 it. A figure that is undefined is None.

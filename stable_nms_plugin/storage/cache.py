@@ -1,4 +1,4 @@
-"""The one cache of detections, which keeps them in parts. See docs/stored-files.md."""
+"""The one cache of detections, which keeps them in parts. See docs/files.md."""
 
 import json
 import time

@@ -1,4 +1,4 @@
-"""The folder that a command writes to. Nothing in it is lost. See docs/stored-files.md."""
+"""The folder that a command writes to. Nothing in it is lost. See docs/files.md."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""The content of `run.json`, which docs/stored-files.md describes."""
+"""The content of `run.json`, which docs/files.md describes."""
 
 from typing import TypedDict
 

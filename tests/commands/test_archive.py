@@ -211,7 +211,7 @@ def test_the_page_s_command_works_with_a_real_model(data, videos, monkeypatch):
     monkeypatch.chdir(videos.parent)
     add(videos, "b.mp4", 4)
     Path("yolov8n-seg.onnx").symlink_to(data / "weights/yolov8n-seg.onnx")
-    follow("archive.md", monkeypatch)
+    follow("run.md", monkeypatch, start="## A folder of videos")
     assert lengths_in(Path("results/detections.json")) == {
         "a.mp4": 8,
         "b.mp4": 4,

@@ -108,7 +108,7 @@ def test_only_the_objects_that_are_shown_get_a_number_and_a_track_in_cvat(hidden
     run(detect, hidden / "clip.mp4", tmp_path, **options)
     with (tmp_path / "detections.csv").open() as file:
         assert {(row["track_id"], row["score"]) for row in csv.DictReader(file)} == {
-            ("", "0.1"),
+            ("-1", "0.1"),
             ("1", "0.8"),
         }
     tree = ElementTree.parse(tmp_path / "detections.xml")

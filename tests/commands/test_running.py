@@ -387,7 +387,7 @@ def test_the_page_s_examples_work_with_a_real_model(data, tmp_path, monkeypatch)
     frames = VideoFile(data / "video/TUD-Campus.mp4").frames()
     write_video(tmp_path / "clip.mp4", islice(frames, 6), 25)
     (tmp_path / "yolov8n-seg.onnx").symlink_to(data / "weights/yolov8n-seg.onnx")
-    follow("run.md", monkeypatch)
+    follow("run.md", monkeypatch, end="## A folder of videos")
     rows = mot_rows("people/detections.txt")
     assert len(rows) >= 18 and set(rows[:, 7]) == {0} and rows[:, 6].min() >= 0.5
     assert (tmp_path / "people/detections.csv").exists()

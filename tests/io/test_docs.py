@@ -20,7 +20,7 @@ def test_the_page_on_formats(tmp_path, monkeypatch, photo):
     for name in ("valid/a", "train/b", "train/c"):
         label_file = write(Path(f"my-export/{name}.txt"), row)
         Image.fromarray(photo[:200]).save(label_file.with_suffix(".png"))
-    follow("formats.md", monkeypatch)
+    follow("files.md", monkeypatch)
     validation, train, unlabelled = (
         json.loads(Path(name, "results.json").read_text())["runs"][0]["stability"]
         for name in ("report", "report-train", "report-unlabelled")

@@ -7,5 +7,5 @@ from tests.docs import follow
 def test_the_operators_page(tmp_path, monkeypatch):
     onnx = pytest.importorskip("onnx")
     monkeypatch.chdir(tmp_path)
-    follow("operator.md", monkeypatch)
+    follow("methods.md", monkeypatch)
     assert "NonMaxSuppression" in {node.op_type for node in onnx.load("head.onnx").graph.node}

@@ -83,7 +83,6 @@ def test_empty_frames_give_empty_detections():
     assert [len(steady) for steady in results] == [0, 3, 0, 0, 0, 0]
 
 
-@pytest.mark.parametrize("page", ["video.md", "supervision.md"])
-def test_the_page_runs(page, monkeypatch, tmp_path):
+def test_the_page_runs(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
-    follow(page, monkeypatch)
+    follow("stabiliser.md", monkeypatch)

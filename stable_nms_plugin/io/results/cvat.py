@@ -103,7 +103,7 @@ class CvatWriter(Writer):
         found, index = self._last.detections, self._last.index
         position = self._position(index)
         number = {} if position == index else {"frame": index + origins.MOT.frame}
-        tracks = [next(self._lone) if one is None else one for one in ids_of(found)]
+        tracks = [next(self._lone) if one is None or one < 0 else one for one in ids_of(found)]
         self._next_id = max(self._next_id, max(tracks, default=-1) + 1)
         self._labels.update(labels_of(found))
         own = objects_of({"score": rounded(found.scores, SCORE_DECIMALS)}, found)

@@ -57,9 +57,8 @@ def labels_of(found: Detections) -> list[int]:
 
 
 def ids_of(found: Detections) -> list[int | None]:
-    if found.ids is None:
-        return [None] * len(found)
-    return [one if one >= 0 else None for one in found.ids.astype(int).tolist()]
+    """An object that has no id yet has -1. They are None if nothing gives ids."""
+    return [None] * len(found) if found.ids is None else found.ids.astype(int).tolist()
 
 
 def time_of(frame: Frame) -> float | None:

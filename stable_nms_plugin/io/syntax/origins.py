@@ -1,6 +1,6 @@
 """The number that each format gives to a video's first frame and to a picture's first pixel.
 
-Inside this package, both count from 0. `docs/result-files.md` has the same table.
+Inside this package, both count from 0. `docs/files.md` has the same table.
 """
 
 from typing import NamedTuple

@@ -4,7 +4,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from stable_nms_plugin import VideoStabilizer
 from stable_nms_plugin.core.errors import InputError
-from tests.docs import follow
 
 ultralytics = pytest.importorskip("ultralytics")
 
@@ -51,12 +50,3 @@ def test_results_without_boxes_are_refused():
     result = ultralytics.engine.results.Results(np.zeros((8, 8, 3), np.uint8), "", {})
     with pytest.raises(InputError, match="no upright boxes"):
         VideoStabilizer().update(result)
-
-
-def test_the_page_runs(data, monkeypatch, tmp_path):
-    monkeypatch.chdir(tmp_path)
-    swaps = {
-        "yolov8n-seg.onnx": str(data / "weights/yolov8n-seg.onnx"),
-        '"clip.mp4"': f'"{data}/davis/JPEGImages/480p/dog/0000*.jpg", imgsz=160',
-    }
-    follow("masks.md", monkeypatch, swaps)
