@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext
+from dataclasses import replace
 from functools import partial
 from itertools import chain, takewhile
 from pathlib import Path
@@ -105,7 +106,7 @@ class Runner:
             form: (self._out if form in task.in_place else own_folder) / name
             for form, name in task.names.items()
         }
-        outputs = self._outputs(clip, reader, files, record)
+        outputs = replace(self._outputs(clip, reader, files, record), staging=own_folder)
         detect = self._cached_detector(clip, record)
         frames = takewhile(lasts(self._options["duration"]), video_frames(reader, clip))
         try:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
 
+from ..core.errors import InputError
 from ..drawing.marks import DEFAULT_PARTS
 from ..drawing.review import Review
 from ..io.dataset import Clip
@@ -28,6 +29,7 @@ class Outputs:
         files: By format. With a `review` among them, the `video` hides the objects.
         parts: What the video draws otherwise, if not the default.
         sinks: The user's own.
+        staging: A folder that exists only while this run owns the output folder.
     """
 
     clip: Clip
@@ -37,6 +39,7 @@ class Outputs:
     look: Look
     parts: Collection[str] | None
     sinks: Sequence[Sink]
+    staging: Path | None = None
     notes: list[str] = field(default_factory=list)
 
     @property
@@ -49,6 +52,8 @@ class Outputs:
         """Take all frames. The files are opened at the first, and are whole when this returns."""
         if (first := next(frames, None)) is None:
             return
+        if self.staging and not self.staging.exists():  # a cluster's worker can outlive its run
+            raise InputError(f"{self.clip.name}: its run has ended, so its files are not written")
         with ExitStack() as stack:
             sinks = [self._count, *self._file_sinks(stack, first), *self.sinks]
             for frame in chain([first], frames):

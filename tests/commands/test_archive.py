@@ -251,3 +251,17 @@ def test_a_run_on_dask_can_be_continued(videos, mortal, cluster, tmp_path, endin
     assert ending == "interrupt" or "the connection was lost" in str(caught.value)
     files = run(mortal, videos, out, **options).files
     assert [len(path.read_text().splitlines()) for path in files] == [8, 36, 12]
+
+
+def test_a_worker_that_outlives_its_run_leaves_the_next_run_s_files_alone(videos, tmp_path):
+    out = tmp_path / "out"
+
+    def overtaken(image):
+        for staging in out.glob(".*staging"):
+            shutil.rmtree(staging)
+        (out / "detections.jsonl").write_text("of the next run")
+        return [[1, 1, 9, 9]], [0.9]
+
+    with pytest.raises(InputError):
+        run(overtaken, videos / "a.mp4", out, format="jsonl", video=False)
+    assert (out / "detections.jsonl").read_text() == "of the next run"
