@@ -90,7 +90,7 @@ $(PROGRAMS)/ready: tools/programs.yml
 
 $(DETECTRON2)/ready: .ci/detectron2.yml setup.cfg
 	$(call conda_env,$(@D),$<)
-	$(@D)/bin/pip install -q -e '.[video]' hypothesis pytest pytest-xdist
+	$(@D)/bin/pip install -q -e '.[video,opencv]' hypothesis pytest pytest-xdist
 	touch $@
 
 $(PIP)/ready: setup.cfg

@@ -19,6 +19,7 @@ from stable_nms_plugin.adapters.detectron2.inference import keypoints_of, to_det
 from stable_nms_plugin.adapters.whole_masks import masks_on_grid, whole_masks
 from stable_nms_plugin.core.errors import InputError
 
+pytest.importorskip("cv2")
 pytestmark = pytest.mark.filterwarnings("ignore")
 LENGTHS = 4, 3
 PLAIN_MAPPER = DatasetMapper(False, augmentations=[], image_format="BGR")
