@@ -17,6 +17,8 @@ class Ranks(NamedTuple):
         box = [value]
         if self.size > 1:
             _distributed().broadcast_object_list(box)
+            # gloo's thread must free the tensors before Python exits, or the process aborts.
+            _distributed().barrier()
         return box[0]
 
     def gathered(self, items: Iterator[Item]) -> Iterator[Item]:
