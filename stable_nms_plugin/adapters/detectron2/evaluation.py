@@ -70,6 +70,7 @@ class SequenceStabilityMetric(DatasetEvaluator):
 
     def evaluate(self) -> dict[str, dict[str, float]]:
         ranks = comm.gather(self._records)
+        comm.synchronize()  # a rank that exits straight after a gather can abort in gloo
         if not comm.is_main_process():
             return {}
         records = [record for rank in ranks for record in rank]
