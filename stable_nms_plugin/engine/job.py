@@ -94,11 +94,11 @@ class Job:
 
 def _prepared(item: StreamFrame, keeps_masks: bool) -> StreamFrame:
     """Masks are stored in half precision, in which NumPy is slow."""
-    if item.found and item.found[-1].has_masks:
-        item.found = [
-            found.with_masks(
-                found.masks.astype(np.float32) if keeps_masks and found.has_masks else None
-            )
-            for found in item.found
-        ]
+
+    def prepared(found: Detections) -> Detections:
+        if not found.has_masks:
+            return found
+        return found.with_masks(found.masks.astype(np.float32) if keeps_masks else None)
+
+    item.found = item.found and list(map(prepared, item.found))
     return item

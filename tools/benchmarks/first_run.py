@@ -4,9 +4,9 @@ import os
 import tempfile
 from pathlib import Path
 
+from commands import DATA
 from processes import cost
 
-DATA = Path(os.environ.get("STABLE_NMS_DATA", "data")).resolve()
 WORDS = "--detector", DATA / "weights/yolov8n-seg.onnx", "--data", DATA / "video/TUD-Campus.mp4"
 
 if __name__ == "__main__":

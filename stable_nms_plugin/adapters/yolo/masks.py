@@ -1,6 +1,6 @@
 """Masks that are weighted sums of an image's prototypes, as in YOLO's segmentation models."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -17,16 +17,11 @@ def box_masks(coefficients: Array, prototypes: Array, boxes: Array, canvas: Size
     _, height, width = prototypes.shape
     steps = (np.arange(MASK_SIZE, dtype=np.float32) + 0.5) / MASK_SIZE
     logits = np.empty((len(boxes), MASK_SIZE, MASK_SIZE), np.float32)
-    left, top, right, bottom = (boxes * np.tile(np.divide((width, height), canvas), 2)).T[..., None]
-    for mask, weights, (columns, across), (rows, down) in zip(
-        logits,
-        coefficients,
-        _interpolations(left + steps * (right - left), width),
-        _interpolations(top + steps * (bottom - top), height),
-    ):
-        window = prototypes[:, rows, columns]
-        summed = (weights @ window.reshape(len(weights), -1)).reshape(window.shape[1:])
-        mask[:] = down @ summed @ across.T
+    cells = boxes * np.tile(np.divide((width, height), canvas), 2)
+    for mask, weights, (left, top, right, bottom) in zip(logits, coefficients, cells):
+        columns, across = _interpolation(left + steps * (right - left), width)
+        rows, down = _interpolation(top + steps * (bottom - top), height)
+        mask[:] = down @ np.tensordot(weights, prototypes[:, rows, columns], 1) @ across.T
     return (0.5 + 0.5 * np.tanh(logits / 2)).astype(np.float16)
 
 
@@ -44,8 +39,8 @@ def share_prototypes(
     shared, stack = [], []
     for number, warp in enumerate(view_warps(canvas, len(views))):
         x, y = (move_points(centres, warp.homography(canvas)) / cell).T  # views never rotate
-        ((columns, across),) = _interpolations(x[None, :width], width)
-        ((rows, down),) = _interpolations(y[None, :height], height)
+        columns, across = _interpolation(x[:width], width)
+        rows, down = _interpolation(y[:height], height)
         stack.append(down @ prototypes[number][:, rows, columns] @ across.T)
         others = (number * count, (len(views) - 1 - number) * count)
         coefficients = np.pad(views[number].mask_coefficients, [(0, 0), others])
@@ -53,11 +48,9 @@ def share_prototypes(
     return shared, np.concatenate(stack)
 
 
-def _interpolations(positions: Array, length: int) -> Iterator[tuple[slice, Array]]:
-    """For each row of positions, the cells of an axis that it touches, and how to sample them."""
+def _interpolation(positions: Array, length: int) -> tuple[slice, Array]:
+    """The cells of an axis that these positions touch, and the matrix that samples those cells."""
     centres = (positions - 0.5).clip(0, length - 1).astype(np.float32)
-    firsts, lasts = centres.min(1).astype(int).tolist(), centres.max(1).astype(int).tolist()
-    cells = np.arange(length, dtype=np.float32)
-    for own, first, last in zip(centres[..., None], firsts, lasts):
-        touched = slice(first, last + 2)
-        yield touched, np.maximum(1 - np.abs(own - cells[touched]), 0)
+    first, end = int(centres.min()), min(int(centres.max()) + 2, length)
+    distances = np.abs(centres[:, None] - np.arange(first, end, dtype=np.float32))
+    return slice(first, end), np.maximum(1 - distances, 0)
